@@ -1,0 +1,26 @@
+"""Verified deduplication and decontamination of text corpora."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from dedup_assets.errors import CheckFailedError, DedupError
+    from dedup_assets.library import Result, deduplicate
+    from dedup_assets.settings import Settings
+
+__all__ = ["CheckFailedError", "DedupError", "Result", "Settings", "deduplicate"]
+
+_HOMES = {
+    "CheckFailedError": "errors",
+    "DedupError": "errors",
+    "Result": "library",
+    "Settings": "settings",
+    "deduplicate": "library",
+}
+
+
+def __getattr__(name: str) -> object:
+    """Import on first use, so that `dedup --help` and helper processes start at once."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,54 @@
+"""What a check looks at, and what it answers."""
+
+import glob
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dedup_assets.errors import DedupError
+from dedup_assets.stages.step import Step
+from dedup_assets.store.files import read_json
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A check's answer. A failure that is not `blocking` is a warning."""
+
+    passed: bool
+    finding: str
+    blocking: bool = True
+
+    @classmethod
+    def of(cls, faults: Mapping[str, int | bool], success: str) -> "Verdict":
+        """Pass unless some fault has a count."""
+        found = [fault if count is True else f"{fault}: {count:,}" for fault, count in faults.items() if count]
+        return cls(not found, "; ".join(found) or success)
+
+    @property
+    def blocks(self) -> bool:
+        """Whether publishing must stop."""
+        return self.blocking and not self.passed
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """`folder` holds the outputs under test. `step` gives the stored records, normalised and grouped."""
+
+    step: Step
+    folder: Path
+
+    @property
+    def report(self) -> dict[str, Any]:
+        """The report under test."""
+        report = read_json(self.folder / "report.json")
+        if not isinstance(report, dict):
+            raise DedupError("report.json is missing or is not a JSON object")
+        return report
+
+    def load_decisions(self) -> None:
+        """Give SQL the written decisions: as they are (`written`), and with ids turned into record numbers (`claimed`)."""
+        pattern = f"{glob.escape(str(self.folder))}/decisions/*.parquet"
+        self.step.once(
+            "claimed", lambda: self.step.db.run("checks/claimed", files=pattern, snapshot=self.step.job.snapshot)
+        )

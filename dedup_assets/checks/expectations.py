@@ -1,0 +1,28 @@
+"""output_meets_expectations"""
+
+from dedup_assets.checks import suite_process
+from dedup_assets.checks.evidence import Evidence, Verdict
+from dedup_assets.stages.outputs import kept_schema
+from dedup_assets.store.records import open_parquet, reading
+
+SAMPLE_ROWS = 5000
+
+
+def output_meets_expectations(evidence: Evidence) -> Verdict:
+    """The tables pass a Great Expectations suite: totals over all rows, and an evenly spread sample of the rows themselves."""
+    step = evidence.step
+    evidence.load_decisions()
+    expected, parts = kept_schema(step.records.schema), []
+    for path in sorted((evidence.folder / "kept").glob("*.parquet")):
+        with reading(str(path)), open_parquet(path) as file:
+            parts.append((file.metadata.num_rows, file.schema_arrow.equals(expected)))
+    totals = step.db.row("checks/totals") | {
+        "kept_rows": sum(rows for rows, _ in parts),
+        "kept_files": len(parts),
+        "kept_files_with_other_columns": sum(not alike for _, alike in parts),
+    }
+    sample = step.db.run("checks/sample", stride=len(step.records) // SAMPLE_ROWS + 1)
+    total, failures = suite_process.validate(
+        {"totals": {name: [value] for name, value in totals.items()}, "sample": sample.to_pydict()}
+    )
+    return Verdict.of(dict.fromkeys(failures, True), f"{total} expectations are met")

@@ -1,0 +1,39 @@
+"""The `dedup` command. Commands import what they need when they run, so that help and mistakes are answered at once."""
+
+import gc
+import logging
+import sys
+
+import typer
+
+from dedup_assets.cli import check, run, ui
+from dedup_assets.cli.terminal import Notices, complain, exit_status
+
+app = typer.Typer(
+    help="Remove duplicates and evaluation leaks from text corpora, with every removal verified.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (run.run, check.check, ui.ui):
+    app.command()(command)
+
+
+def main() -> None:
+    """Exit 0 when done, 1 when a check failed, 2 on bad input or settings."""
+    gc.set_threshold(200_000)  # imports make millions of objects that are never garbage
+    logger = logging.getLogger("dedup_assets")
+    logger.addHandler(Notices())
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    try:
+        app()
+    except Exception as error:
+        status = exit_status(error)
+        if status is None:
+            raise
+        complain(error)
+        sys.exit(status)
+    finally:
+        gc.freeze()  # spares the interpreter a full collection on its way out

@@ -1,0 +1,21 @@
+"""dedup check"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit
+
+from dedup_assets.cli.terminal import say
+
+
+def check(snapshot: Annotated[Path, Argument(metavar="DIR/SNAPSHOT", help="A published result.")]) -> None:
+    """Recompute the checks from the published files. Exits 1 if one fails."""
+    from dedup_assets.cli.progress import progress_bars
+    from dedup_assets.recheck import recheck
+
+    with progress_bars() as observer:
+        verdicts = recheck(snapshot, observer)
+    for name, verdict in verdicts.items():
+        say(f"{'ok' if verdict.passed else 'FAILED' if verdict.blocks else 'warning':8}{name}: {verdict.finding}")
+    if any(verdict.blocks for verdict in verdicts.values()):
+        raise Exit(1)

@@ -1,0 +1,52 @@
+"""dedup run"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from dedup_assets.cli.terminal import say
+from dedup_assets.errors import DedupError
+
+
+def run(
+    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Parquet or JSON Lines files, folders or globs.")],
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The output folder. Required, unless the settings have project.out.")
+    ] = None,
+    snapshot: Annotated[str, Option(metavar="NAME", help="The result goes to DIR/NAME.")] = "default",
+    config: Annotated[Path | None, Option(metavar="FILE", help="A TOML file of settings.")] = None,
+    profile: Annotated[str | None, Option(metavar="NAME", help="A bundle of settings for a kind of task.")] = None,
+    assignments: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting. Can be repeated.")
+    ] = None,
+    evaluation: Annotated[
+        list[Path] | None, Option("--eval", metavar="FILE", help="An evaluation set. Can be repeated.")
+    ] = None,
+) -> None:
+    """Deduplicate and decontaminate records, check the result, and publish it."""
+    from dedup_assets.cli.execute import execute
+    from dedup_assets.job import made_stale, plan
+    from dedup_assets.readers.discovery import set_name
+    from dedup_assets.settings import load_settings, parse_assignment
+    from dedup_assets.store.output import Output, check_snapshot_name
+
+    check_snapshot_name(snapshot)
+    sets: dict[str, dict[str, Path]] = {}
+    for path in evaluation or []:
+        # Benchmarks often share a file name, such as test.jsonl: then their folders tell them apart.
+        twins = {other.absolute() for other in evaluation or [] if set_name(other) == set_name(path)}
+        name = set_name(path) if len(twins) == 1 else f"{path.absolute().parent.name}/{path.name}"
+        if sets.setdefault(name, {"path": path})["path"].absolute() != path.absolute():
+            raise DedupError(
+                f'Two evaluation sets would be named "{name}". Name them yourself: --set eval.NAME.path=FILE'
+            )
+    settings = load_settings(config, [{"eval": sets}, *map(parse_assignment, assignments or [])], profile)
+    folder = out or settings.project.out
+    if folder is None:
+        raise DedupError("Say where the result goes: --out DIR")
+    output = Output(folder.resolve())
+    with output.locked():
+        execute(plan(output, snapshot, settings, inputs))
+        if stale := made_stale(output, snapshot):
+            say(f"These snapshots are now stale: {', '.join(stale)}. Rerun them with: dedup backfill {folder}")

@@ -1,0 +1,41 @@
+"""The few lines that close a run."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from dedup_assets.checks.evidence import Verdict
+
+_REMOVALS = {
+    "exact_removed": "exact copies",
+    "near_dup_removed": "near copies",
+    "containment_removed": "contained in another record",
+    "semantic_removed": "paraphrases",
+    "earlier_snapshot_removed": "copies of records in earlier snapshots",
+    "decontam_removed": "evaluation leaks",
+}
+_LINKS = {
+    "within_scopes": "within a source",
+    "across_scopes": "across sources",
+    "across_snapshots": "to earlier snapshots",
+}
+
+
+def summarize(report: Mapping[str, Any], verdicts: Mapping[str, Verdict]) -> str:
+    """Say which columns were used, what went, and what deserves a second look."""
+    columns = [f"{role}={'|'.join(names)}" if names else f"no {role}" for role, names in report["columns"].items()]
+    against = ", ".join(report["decontaminated_against"])
+    shown = {"exact_removed", "near_dup_removed", *["decontam_removed"] * bool(against)}
+    labels = _REMOVALS | {"decontam_removed": f"{_REMOVALS['decontam_removed']} (against {against})"}
+    files = len(report["input_files"])
+    rows = [(f"{report['input_records']:,}", f"records in {files:,} file{'s' * (files != 1)}")]
+    rows += [(f"{-report[key]:,}", label) for key, label in labels.items() if report[key] or key in shown]
+    rows += [(f"{report['output_records']:,}", "kept")]
+    width = max(len(count) for count, _ in rows)
+    lines = [f"Columns: {', '.join(columns)}", *(f"  {count:>{width}}  {label}" for count, label in rows)]
+    if links := [f"{report['links'][key]:,} {label}" for key, label in _LINKS.items() if report["links"].get(key)]:
+        lines.append(f"Linked and kept: {', '.join(links)}")
+    lines += report["notes"]
+    lines += [f"Warning from {name}: {verdict.finding}." for name, verdict in verdicts.items() if not verdict.passed]
+    if verdicts:
+        lines.append(f"Checks passed: {sum(verdict.passed for verdict in verdicts.values())} of {len(verdicts)}")
+    return "\n".join(lines)

@@ -1,0 +1,9 @@
+"""The errors that are the user's to act on."""
+
+
+class DedupError(Exception):
+    """Bad input or settings. The message says what is wrong, where, and what to do."""
+
+
+class CheckFailedError(Exception):
+    """A blocking check failed, so nothing was published."""

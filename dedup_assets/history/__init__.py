@@ -1,0 +1,1 @@
+"""Reading published snapshots: the fixed index, lookups, and copy counts across snapshots."""

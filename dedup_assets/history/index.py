@@ -1,0 +1,87 @@
+"""The index that every published snapshot carries. Its rules are fixed, so that snapshots agree whatever their settings."""
+
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from dedup_assets.errors import DedupError
+from dedup_assets.kernels.jit import Numbers
+from dedup_assets.matching.alphabet import RULES_VERSION
+from dedup_assets.matching.bands import Scheme
+from dedup_assets.matching.buckets import Party
+from dedup_assets.matching.collection import Collection
+from dedup_assets.matching.index import KeyIndex
+from dedup_assets.matching.minhash import SEED
+from dedup_assets.matching.text import View
+from dedup_assets.store.files import read_json, write_json
+from dedup_assets.store.published import Published
+from dedup_assets.store.records import Records, read_table
+from dedup_assets.store.stage_files import Built
+
+FIXED_VIEW = View()
+FIXED_SCHEME = Scheme(width=5, bands=21, rows=6, min_tokens=20)
+INDEX_RULES: dict[str, int | str] = {
+    "version": 1,
+    "normalization": RULES_VERSION,
+    "minhash": FIXED_SCHEME.name,
+    "seed": SEED,
+}
+
+
+def write_entries(folder: Path, entries: pa.Table, marks: Numbers, sources: list[str | None]) -> None:
+    """Store what a search needs to know of the decisions: the distinct texts in order of preference, and their boilerplate."""
+    folder.mkdir(parents=True, exist_ok=True)
+    np.save(
+        folder / "entries.npy",
+        np.rec.fromarrays([column.to_numpy() for column in entries.columns], names=entries.column_names),
+    )
+    np.save(folder / "marks.npy", marks)
+    write_json(folder / "sources.json", sources)
+
+
+class StoredIndex:
+    """A published snapshot, opened for searching."""
+
+    def __init__(self, result: Published) -> None:
+        self.result, self.name, folder = result, result.manifest.snapshot, result.folder / "index"
+        theirs = result.manifest.index_rules
+        if differing := [
+            f"{key} {theirs.get(key)}, not {value}" for key, value in INDEX_RULES.items() if theirs.get(key) != value
+        ]:
+            raise DedupError(
+                f'The index of the snapshot "{self.name}" was made with {"; ".join(differing)}. Rebuild it with dedup backfill.'
+            )
+        if damaged := result.damaged_files("index/") + result.damaged_files("decisions/"):
+            raise DedupError(f'The snapshot "{self.name}" is damaged at {damaged[0]}. Rebuild it with dedup backfill.')
+        self.collection = Collection.open(folder / "texts", FIXED_VIEW).with_marks(np.load(folder / "marks.npy"))
+        self.bands = KeyIndex.open(folder / "bands.index")
+        self.sources: list[str | None] = read_json(folder / "sources.json")
+        self._entries = np.load(folder / "entries.npy")
+
+    @cached_property
+    def survivors(self) -> Party:
+        """The kept training records, scoped by their place in `sources`."""
+        entries = self._entries[self._entries["survives"]]
+        return Party(self.collection, entries["record"].astype(np.int64), entries["source_code"].astype(np.int64))
+
+    @cached_property
+    def everything(self) -> Party:
+        """One record for each distinct text, removed or not, the kept ones first."""
+        return Party.unscoped(self.collection, self._entries["record"].astype(np.int64))
+
+    @cached_property
+    def records(self) -> Records:
+        """The stored input rows."""
+        folder = self.result.folder / "records"
+        return Records.open(folder, Built.open(folder).facts)
+
+    @cached_property
+    def ids(self) -> pa.Array:
+        """Every record's id."""
+        return self.decided("id")
+
+    def decided(self, column: str) -> pa.Array:
+        """Return a column of the decisions, in record order."""
+        return read_table(self.result.folder / "decisions", [column])[column].combine_chunks()

@@ -1,0 +1,147 @@
+"""A job: everything that one snapshot's result depends on, gathered before any stage runs."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from uuid import uuid4
+
+import pyarrow as pa
+
+from dedup_assets.errors import DedupError
+from dedup_assets.readers.discovery import InputFile, find_files, identify
+from dedup_assets.settings import Settings
+from dedup_assets.store.files import fingerprint
+from dedup_assets.store.output import Output, natural_order
+from dedup_assets.store.published import Delivered, Neighbours, Published
+from dedup_assets.workers import Workers
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """Input to read. Without `files`, it is what the snapshot's last result has stored."""
+
+    stated: Delivered
+    files: Sequence[InputFile] | None = None
+
+    @classmethod
+    def of_table(cls, name: str, table: pa.Table) -> "Delivery":
+        """Deliver a table from memory. It counts as new each time."""
+        file = InputFile(name, uuid4().hex, table)
+        return cls(Delivered(patterns=[], files={name: file.checksum}), [file])
+
+
+@dataclass(frozen=True)
+class Job:
+    """One snapshot's input and settings, its last result, and the results of the other snapshots, earliest first."""
+
+    output: Output
+    snapshot: str
+    settings: Settings
+    inputs: Delivery
+    evaluation: Mapping[str, Delivery]
+    previous: Published | None
+    others: Mapping[str, Published]
+
+    @property
+    def neighbours(self) -> Neighbours:
+        """What this job takes from the other snapshots."""
+        return neighbours_of(self.snapshot, self.settings, self.others)
+
+
+def neighbours_of(snapshot: str, settings: Settings, others: Mapping[str, Published]) -> Neighbours:
+    """Say which other snapshots a result depends on: the earlier ones' kept records, and everyone's evaluation records."""
+    looks_back = any(rules.scope.cross_snapshot != "off" for rules in (settings, *settings.sources.values()))
+    manifests = {name: other.manifest for name, other in others.items() if name != snapshot}
+    return Neighbours(
+        kept={
+            name: each.kept_digest
+            for name, each in manifests.items()
+            if looks_back and natural_order(name) < natural_order(snapshot)
+        },
+        held_out={name: each.held_out_digest for name, each in manifests.items() if each.held_out_digest},
+    )
+
+
+def published_snapshots(output: Output) -> dict[str, Published]:
+    """Open every result in a folder, earliest first."""
+    return {name: found for name in output.snapshots() if (found := Published.find(output, name))}
+
+
+def outdated_by(result: Published, others: Mapping[str, Published]) -> list[str]:
+    """Name the snapshots that have changed, come or gone since a result took them into account."""
+    manifest = result.manifest
+    then, now = manifest.neighbours, neighbours_of(manifest.snapshot, settings_of(result), others)
+    changed = (then.kept.items() ^ now.kept.items()) | (then.held_out.items() ^ now.held_out.items())
+    return sorted({name for name, _ in changed}, key=natural_order)
+
+
+def made_stale(output: Output, snapshot: str) -> list[str]:
+    """Name the published results that have not yet seen a snapshot as it is now."""
+    everyone = published_snapshots(output)
+    return [name for name, result in everyone.items() if snapshot in outdated_by(result, everyone)]
+
+
+def settings_of(result: Published) -> Settings:
+    """Return the settings that made a result."""
+    return Settings.model_validate(result.manifest.settings)
+
+
+def plan(
+    output: Output,
+    snapshot: str,
+    settings: Settings,
+    inputs: Sequence[Path] | Delivery,
+    evaluation: Mapping[str, Delivery] | None = None,
+    hurried: bool = False,
+) -> Job:
+    """Find and checksum the files. Evaluation sets come from the settings, unless `evaluation` has them.
+
+    A `hurried` plan tells whether a run is needed, without reading large files. It is not for running.
+    """
+    published = published_snapshots(output)
+    previous = Published.find(output, snapshot)
+    sets = {
+        name: _deliver([each.path], [output.root], output, settings, hurried)
+        for name, each in settings.eval.items()
+        if name not in (evaluation or {})
+    }
+    if not isinstance(inputs, Delivery):
+        inputs = _deliver(
+            inputs, [output.root, *(each.path for each in settings.eval.values())], output, settings, hurried
+        )
+    others = {name: other for name, other in published.items() if name != snapshot}
+    return Job(output, snapshot, settings, inputs, sets | dict(evaluation or {}), previous, others)
+
+
+def plan_again(output: Output, snapshot: str, settings: Settings | None = None, hurried: bool = False) -> Job:
+    """Plan a published snapshot from its own store. Evaluation sets are read afresh where their files are still there."""
+    previous = Published.find(output, snapshot)
+    if previous is None:
+        raise DedupError(f'{output.root} has no result for the snapshot "{snapshot}". Make one with dedup run.')
+    before, manifest = settings_of(previous), previous.manifest
+    settings = settings or before
+    if settings.columns != before.columns:
+        raise DedupError(
+            f'Other columns need the input files of the snapshot "{snapshot}". Run it again with dedup run.'
+        )
+
+    def only_stored(name: str) -> bool:
+        return settings.eval.get(name) == before.eval.get(name) and (
+            name not in settings.eval or not settings.eval[name].path.exists()
+        )
+
+    stored = {name: Delivery(stated) for name, stated in manifest.evaluation.items() if only_stored(name)}
+    return plan(output, snapshot, settings, Delivery(manifest.inputs), stored, hurried)
+
+
+def _deliver(
+    patterns: Sequence[Path], excluded: Sequence[Path], output: Output, settings: Settings, hurried: bool
+) -> Delivery:
+    found, stated = find_files(patterns, excluded), sorted(str(os.path.abspath(pattern)) for pattern in patterns)
+    files = identify(
+        found, output.checksums / f"{fingerprint(stated)}.json", Workers(settings.resources.thread_count()), hurried
+    )
+    return Delivery(
+        Delivered(patterns=stated, files={file.name: file.checksum for file in files}, skipped=found.skipped), files
+    )

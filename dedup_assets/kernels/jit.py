@@ -1,0 +1,59 @@
+"""The `kernel` decorator, and the array types that kernels share."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import config, event
+from numpy.typing import NDArray
+from platformdirs import user_cache_dir
+
+Bytes = NDArray[np.uint8]
+Flags = NDArray[np.bool_]
+Hashes = NDArray[np.uint32]
+Keys = NDArray[np.uint64]
+Numbers = NDArray[np.int64]
+Scores = NDArray[np.float64]
+
+Function = TypeVar("Function", bound=Callable[..., object])
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+# numba notices a change only in a kernel's own file, not in the kernels that it calls. So the cache is named for them all.
+_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+_CACHE = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_dir("dedup"), _SOURCES.hexdigest()[:16])
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, cache on disk, and release the GIL so that threads can share the work."""
+    usual, config.CACHE_DIR = config.CACHE_DIR, str(_CACHE)
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    finally:
+        config.CACHE_DIR = usual
+
+
+def frozen(array: NDArray[Scalar]) -> NDArray[Scalar]:
+    """Return a read-only view. numba compiles a kernel again for each mix of writable and read-only arguments."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+class _CompileNotice(event.Listener):
+    said = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.said and started.data["dispatcher"].py_func.__module__.startswith(__package__):
+            self.said = True
+            logging.getLogger(__name__).info("Compiling the kernels for this machine. Later runs skip this step.")
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

@@ -1,0 +1,80 @@
+"""What numba lacks for scanning bytes, as portable LLVM vector operations. Callers pad their arrays by `LANES`."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from dedup_assets.kernels.jit import Bytes
+
+LANES = 64
+
+_BYTE, _WORD = ir.IntType(8), ir.IntType(64)
+_VECTOR = ir.VectorType(_BYTE, LANES)
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any, target: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [index]), target.as_pointer())
+
+
+def _spread(builder: Any, byte: Any) -> Any:
+    first = builder.insert_element(ir.Constant(_VECTOR, None), byte, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
+
+
+def _lanes_where(_: Any, array: Any, index: Any, bits: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, __: Any, given: Any) -> Any:
+        lanes = builder.load(_address(context, builder, array, given[0], given[1], _VECTOR), align=1)
+        masked = builder.and_(lanes, _spread(builder, given[2]))
+        return builder.bitcast(builder.icmp_unsigned("==", masked, _spread(builder, given[3])), _WORD)
+
+    return types.uint64(array, types.int64, types.uint8, types.uint8), build
+
+
+def _copy_lanes(_: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
+    def build(context: Any, builder: Any, __: Any, given: Any) -> Any:
+        lanes = builder.load(_address(context, builder, source, given[0], given[1], _VECTOR), align=1)
+        builder.store(lanes, _address(context, builder, target, given[2], given[3], _VECTOR), align=1)
+        return context.get_dummy_value()
+
+    return types.none(source, types.int64, target, types.int64), build
+
+
+def _word_at(_: Any, array: Any, index: Any) -> Any:
+    def build(context: Any, builder: Any, __: Any, given: Any) -> Any:
+        return builder.load(_address(context, builder, array, given[0], given[1], _WORD), align=1)
+
+    return types.uint64(array, types.int64), build
+
+
+def _trailing_zeros(_: Any, word: Any) -> Any:
+    return types.int64(types.uint64), lambda _, builder, __, given: builder.cttz(given[0], ir.IntType(1)(0))
+
+
+def _set_bits(_: Any, word: Any) -> Any:
+    return types.int64(types.uint64), lambda _, builder, __, given: builder.ctpop(given[0])
+
+
+if TYPE_CHECKING:
+
+    def lanes_where(array: Bytes, index: int, bits: int, value: int) -> np.uint64:
+        """Bit k is set where `array[index + k] & bits == value`."""
+
+    def copy_lanes(source: Bytes, start: int, target: Bytes, place: int) -> None:
+        """Copy `LANES` bytes."""
+
+    def word_at(array: Bytes, index: int) -> np.uint64:
+        """Read eight bytes, aligned or not."""
+
+    def trailing_zeros(word: np.uint64) -> int:
+        """Return the place of the lowest set bit, or 64."""
+
+    def set_bits(word: np.uint64) -> int:
+        """Count the set bits."""
+
+else:
+    lanes_where, copy_lanes, word_at = intrinsic(_lanes_where), intrinsic(_copy_lanes), intrinsic(_word_at)
+    trailing_zeros, set_bits = intrinsic(_trailing_zeros), intrinsic(_set_bits)

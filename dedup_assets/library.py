@@ -1,0 +1,87 @@
+"""`deduplicate(frame)`: the same stages and checks as the command, without Dagster."""
+
+import os
+import tempfile
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic
+
+from dedup_assets.checks import suite_process
+from dedup_assets.checks.expectations import output_meets_expectations
+from dedup_assets.job import Delivery, plan
+from dedup_assets.pipeline import CHECKS, REPORT
+from dedup_assets.readers.frames import Frame, kept_rows, like, to_table
+from dedup_assets.run import Run, require_passed
+from dedup_assets.settings import Settings, load_settings
+from dedup_assets.stages.outputs import ADDED_COLUMNS, kept_schema
+from dedup_assets.store.files import read_json
+from dedup_assets.store.output import Output
+from dedup_assets.store.records import read_table
+
+
+@dataclass(frozen=True, repr=False)
+class Result(Generic[Frame]):
+    """The tables of a run, as the kind of frame that went in. `decisions` has a row for each input row, in order."""
+
+    kept: Frame
+    decisions: Frame
+    links: Frame
+    leaks: Frame
+    report: dict[str, Any]
+
+    def __repr__(self) -> str:
+        removed = [f"{key}={count:,}" for key, count in self.report.items() if key.endswith("_removed") and count]
+        parts = [f"{self.report['input_records']:,} in", *removed, f"{self.report['output_records']:,} kept"]
+        return f"Result({', '.join(parts)})"
+
+
+def deduplicate(
+    frame: Frame,
+    settings: Settings | Mapping[str, Any] | str | os.PathLike[str] | None = None,
+    *,
+    evaluation: Any = None,
+    out: str | os.PathLike[str] | None = None,
+    snapshot: str = "default",
+) -> Result[Frame]:
+    """Remove duplicates and evaluation leaks from a polars, pandas or Arrow frame.
+
+    Args:
+        frame: The records. Only a text column is required.
+        settings: A `Settings`, a mapping such as `{"near.threshold": 0.9}`, or the path of a TOML file.
+        evaluation: A frame of evaluation items, or a mapping from names to such frames.
+        out: A folder to publish the result in as well, as `dedup run --out` does.
+        snapshot: The result's name in that folder.
+
+    Raises:
+        DedupError: The input or the settings are bad.
+        CheckFailedError: The result did not pass its checks.
+    """
+    if not isinstance(settings, Settings):
+        settings = (
+            load_settings(overrides=[settings])
+            if isinstance(settings, Mapping)
+            else load_settings(Path(settings) if settings else None)
+        )
+    table = to_table(frame)
+    sets = evaluation if isinstance(evaluation, Mapping) else {} if evaluation is None else {"evaluation": evaluation}
+    items = {name: Delivery.of_table(name, to_table(each)) for name, each in sets.items()}
+    with ExitStack() as stack:
+        output = Output(Path(out or stack.enter_context(tempfile.TemporaryDirectory(prefix="dedup-"))).absolute())
+        stack.enter_context(output.locked())
+        run = stack.enter_context(Run.open(plan(output, snapshot, settings, Delivery.of_table("frame", table), items)))
+        if out:
+            suite_process.start()
+        folder = run.build(REPORT).folder
+        # The suite describes published files, and would add seconds to a call that publishes none.
+        require_passed(
+            {name: run.check(name) for name, check in CHECKS.items() if out or check is not output_meets_expectations}
+        )
+        if out:
+            run.publish()
+        decisions, links, leaks = (read_table(folder / name) for name in ("decisions", "links", "leaks"))
+        kept = kept_rows(frame, decisions, kept_schema(table.schema).names[: table.num_columns], ADDED_COLUMNS.names)
+        return Result(
+            kept, like(frame, decisions), like(frame, links), like(frame, leaks), read_json(folder / "report.json")
+        )

@@ -1,0 +1,104 @@
+"""Sorted keys on disk. One structure serves MinHash bands, SHA-256 prefixes and SimHash blocks."""
+
+import os
+import tempfile
+import weakref
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from dedup_assets.kernels.jit import Keys, Numbers
+from dedup_assets.workers import Workers
+
+_HEADER = np.dtype([("bands", "<i8"), ("count", "<i8"), ("bits", "<i8")])
+
+
+class KeyIndex:
+    """For each band, `count` sorted entries: a 64-bit key whose lowest `bits` are replaced by a record's number."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        weakref.finalize(self, os.close, descriptor)
+        header = np.frombuffer(os.pread(descriptor, _HEADER.itemsize, 0), _HEADER)[0]
+        self.bands, self.count, self.bits = (int(value) for value in header)
+
+    @classmethod
+    def open(cls, path: Path) -> "KeyIndex":
+        """Open a finished index."""
+        return cls(os.open(path, os.O_RDONLY))
+
+    @classmethod
+    def build(
+        cls, path: Path | None, bands: int, records: Numbers, keys: Iterable[Keys], workers: Workers
+    ) -> "KeyIndex":
+        """Index ascending `records` by `keys`, which come as batches of shape (bands, n). With no path, in a nameless file."""
+        bits = int(records[-1]).bit_length() if len(records) else 0
+        with path.open("w+b") if path else tempfile.TemporaryFile() as file:
+            file.write(np.array((bands, len(records), bits), _HEADER).tobytes())
+            file.flush()
+            index = cls(os.dup(file.fileno()))
+        done = 0
+        for batch in keys:
+            batch &= np.uint64(2**64 - 2**bits)
+            batch |= records[done : done + batch.shape[1]].astype(np.uint64)
+            for band in range(bands):
+                index._write(band, done, batch[band])
+            done += batch.shape[1]
+        workers.run(index._sort, range(bands))
+        return index
+
+    def band(self, band: int) -> Keys:
+        """Read a whole band."""
+        entries = np.empty(self.count, np.uint64)
+        room, done = entries.view(np.uint8).data, 0
+        while done < len(room):
+            read = os.preadv(self._descriptor, [room[done:]], self._place(band, 0) + done)
+            if not read:
+                raise OSError("an index file is cut short")
+            done += read
+        return entries
+
+    def records(self, entries: Keys) -> Numbers:
+        """Return the record numbers of entries."""
+        return (entries & np.uint64(2**self.bits - 1)).astype(np.int64)
+
+    def shared(self, other: "KeyIndex", band: int) -> tuple[Keys, Keys]:
+        """Return the entries, here and in `other`, of the keys that both have. The larger index is searched, never scanned."""
+        if other.count < self.count:
+            theirs, mine = other.shared(self, band)
+            return mine, theirs
+        mine = self.band(band)
+        if not len(mine):
+            return mine, mine
+        low = np.uint64(2 ** max(self.bits, other.bits) - 1)
+        tops, large = mine | low, other._mapped[band]
+        starts, ends = large.searchsorted(tops ^ low), large.searchsorted(tops, "right")
+        found = ends > starts
+        first = found & np.concatenate([[True], tops[1:] != tops[:-1]])
+        return mine[found], large[ranges(starts[first], ends[first])]
+
+    @cached_property
+    def _mapped(self) -> Keys:
+        with open(self._descriptor, "rb", closefd=False) as file:
+            return np.asarray(np.memmap(file, np.uint64, "r", _HEADER.itemsize, (self.bands, self.count)))
+
+    def _place(self, band: int, entry: int) -> int:
+        return _HEADER.itemsize + 8 * (band * self.count + entry)
+
+    def _write(self, band: int, entry: int, entries: Keys) -> None:
+        data, done = entries.view(np.uint8).data, 0
+        while done < len(data):
+            done += os.pwrite(self._descriptor, data[done:], self._place(band, entry) + done)
+
+    def _sort(self, band: int) -> None:
+        entries = self.band(band)
+        entries.sort()
+        self._write(band, 0, entries)
+
+
+def ranges(starts: Numbers, ends: Numbers) -> Numbers:
+    """Concatenate `arange(start, end)` for every pair."""
+    sizes = ends - starts
+    return np.repeat(starts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())

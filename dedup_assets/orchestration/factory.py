@@ -1,0 +1,36 @@
+"""One factory builds the definitions, for the UI and for runs in this process alike."""
+
+import warnings
+from collections.abc import Callable
+
+from dagster import BetaWarning, Definitions, PreviewWarning, define_asset_job, in_process_executor
+
+from dedup_assets.job import Job
+from dedup_assets.orchestration.assets import all_assets, all_checks
+from dedup_assets.orchestration.automation import JOB, arrivals_sensor, backfill_schedule
+from dedup_assets.orchestration.resources import run_resource
+from dedup_assets.project import Project
+from dedup_assets.run import Observer
+
+
+def build_definitions(
+    project: Project, job_of: Callable[[str], Job] | None = None, observer: Observer | None = None
+) -> Definitions:
+    """Define everything for a project. `job_of` replaces the project's own way to plan a snapshot."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", BetaWarning)
+        warnings.simplefilter("ignore", PreviewWarning)
+        job = define_asset_job(
+            JOB,
+            description="Deduplicate, check and publish one snapshot.",
+            tags={"dedup/out": str(project.output.root)},
+        )
+        return Definitions(
+            assets=all_assets(),
+            asset_checks=all_checks(),
+            jobs=[job],
+            sensors=[arrivals_sensor(project)],
+            schedules=[backfill_schedule(project)],
+            resources={"run": run_resource(project.output, job_of or project.job, observer)},
+            executor=in_process_executor,
+        )

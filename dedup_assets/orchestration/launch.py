@@ -1,0 +1,43 @@
+"""Runs of the Dagster job in this process, recorded in the output folder's instance."""
+
+import warnings
+from contextlib import nullcontext
+from pathlib import Path
+
+from dagster import DagsterExecutionInterruptedError, DagsterResourceFunctionError
+from dagster._core.errors import DagsterAssetCheckFailedError
+
+from dedup_assets.job import Job
+from dedup_assets.orchestration.assets import SNAPSHOTS
+from dedup_assets.orchestration.automation import JOB
+from dedup_assets.orchestration.factory import build_definitions
+from dedup_assets.orchestration.instance import open_instance
+from dedup_assets.project import Project
+from dedup_assets.run import Observer, require_passed
+
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+def materialize(job: Job, observer: Observer) -> None:
+    """Materialize every asset of a job's snapshot. The caller holds the output folder's lock."""
+    definitions = build_definitions(Project(job.output), lambda _: job, observer)
+    with open_instance(job.output) as instance, warnings.catch_warnings(action="ignore"):
+        instance.add_dynamic_partitions(SNAPSHOTS, [job.snapshot])
+        try:
+            definitions.resolve_job_def(JOB).execute_in_process(_QUIET, instance, partition_key=job.snapshot)
+        except DagsterAssetCheckFailedError:
+            require_passed(observer.verdicts)
+            raise
+        except DagsterResourceFunctionError as error:
+            raise error.user_exception from None
+        except DagsterExecutionInterruptedError:
+            raise KeyboardInterrupt from None
+
+
+def prepare_instance(project: Project) -> Path:
+    """Make a project's instance ready for the UI, with a partition for each snapshot. Return its folder."""
+    build_definitions(project)  # a bad cron line is better reported here than in the UI's log
+    output = project.output
+    with nullcontext() if output.dagster_home.exists() else output.locked(), open_instance(output) as instance:
+        instance.add_dynamic_partitions(SNAPSHOTS, project.snapshots(settling=False))
+    return output.dagster_home

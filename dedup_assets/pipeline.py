@@ -1,0 +1,136 @@
+"""The stages, their parents and the settings that each reads, declared once."""
+
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from dedup_assets.checks.arithmetic import report_arithmetic_closes
+from dedup_assets.checks.evidence import Evidence, Verdict
+from dedup_assets.checks.expectations import output_meets_expectations
+from dedup_assets.checks.removals import removals_are_verified
+from dedup_assets.checks.splits import no_cluster_spans_splits
+from dedup_assets.history.index import INDEX_RULES
+from dedup_assets.job import Job
+from dedup_assets.matching.alphabet import RULES_VERSION
+from dedup_assets.settings import Rules
+from dedup_assets.stages import (
+    boilerplate_marks,
+    candidates,
+    decontaminated_set,
+    evaluation_items,
+    exact_groups,
+    normalized_text,
+    run_report,
+    snapshot_index,
+    snapshot_inputs,
+    snapshot_links,
+    survivors,
+    verified_clusters,
+)
+from dedup_assets.stages.sources import view_of
+from dedup_assets.stages.step import Step
+from dedup_assets.store.files import fingerprint
+from dedup_assets.store.stage_files import Facts
+
+INPUTS, REPORT, PUBLISHED = "snapshot_inputs", "run_report", "published_snapshot"
+
+
+@dataclass(frozen=True)
+class Stage:
+    """`reads` gives, as JSON values, what the stage takes from the job. Raise `version` when its output changes."""
+
+    name: str
+    description: str
+    parents: tuple[str, ...]
+    build: Callable[[Step], Facts]
+    reads: Callable[[Job], object]
+    version: int = 1
+
+
+def _per_source(job: Job, read: Callable[[Rules], object]) -> object:
+    """Read the top-level rules, and those of each source where they differ."""
+    usual = read(job.settings)
+    return [usual, {name: own for name, rules in job.settings.sources.items() if (own := read(rules)) != usual}]
+
+
+def _tables(job: Job, *names: str) -> object:
+    return _per_source(job, lambda rules: rules.model_dump(mode="json", include=set(names)))
+
+
+def _stage(module: object, parents: tuple[str, ...], reads: Callable[[Job], object], version: int = 1) -> Stage:
+    about = vars(module)
+    return Stage(about["__name__"].rpartition(".")[2], about["__doc__"], parents, about["build"], reads, version)
+
+
+_DECLARED = [
+    _stage(snapshot_inputs, (), lambda job: [job.inputs.stated.files, job.settings.columns.model_dump()]),
+    _stage(
+        normalized_text,
+        (INPUTS,),
+        lambda job: [RULES_VERSION, unicodedata.unidata_version, _per_source(job, lambda rules: view_of(rules).name)],
+    ),
+    _stage(snapshot_index, ("normalized_text",), lambda job: INDEX_RULES),
+    _stage(
+        exact_groups,
+        ("normalized_text",),
+        lambda job: [exact_groups.pools(job.settings), _tables(job, "keep"), job.settings.decontam.eval_splits],
+    ),
+    _stage(
+        boilerplate_marks,
+        ("exact_groups",),
+        lambda job: [_tables(job, "boilerplate"), _per_source(job, lambda rules: rules.near.min_tokens)],
+    ),
+    _stage(
+        snapshot_links,
+        ("boilerplate_marks", "snapshot_index"),
+        lambda job: job.neighbours.kept and [job.neighbours.kept, _tables(job, "near", "scope")],
+    ),
+    _stage(candidates, ("boilerplate_marks", "snapshot_index", "snapshot_links"), lambda job: _tables(job, "near")),
+    _stage(verified_clusters, ("candidates",), lambda job: None),
+    _stage(survivors, ("verified_clusters",), lambda job: _tables(job, "scope")),
+    _stage(
+        evaluation_items,
+        (INPUTS,),
+        lambda job: [
+            job.snapshot,
+            job.settings.decontam.eval_splits,
+            {name: delivery.stated.files for name, delivery in job.evaluation.items()},
+            {name: each.columns.model_dump() for name, each in job.settings.eval.items()},
+            job.neighbours.held_out,
+        ],
+    ),
+    _stage(decontaminated_set, ("survivors", "evaluation_items"), lambda job: job.settings.decontam.action),
+    _stage(run_report, ("decontaminated_set",), lambda job: [job.settings.stated(), job.inputs.stated.skipped]),
+]
+STAGES = {stage.name: stage for stage in _DECLARED}
+
+CHECKS: dict[str, Callable[[Evidence], Verdict]] = {
+    check.__name__: check
+    for check in (report_arithmetic_closes, no_cluster_spans_splits, removals_are_verified, output_meets_expectations)
+}
+CHECKS_READ = ("boilerplate_marks", "snapshot_index", "evaluation_items")
+
+
+def lineage(*names: str) -> list[str]:
+    """List stages with all their ancestors, parents first."""
+    wanted = set(names)
+    for stage in reversed(_DECLARED):
+        if stage.name in wanted:
+            wanted.update(stage.parents)
+    return [name for name in STAGES if name in wanted]
+
+
+def fingerprints(job: Job) -> dict[str, str]:
+    """Name each stage's result before it is made."""
+    found: dict[str, str] = {}
+    for stage in _DECLARED:
+        found[stage.name] = fingerprint(
+            stage.name, stage.version, [found[parent] for parent in stage.parents], stage.reads(job)
+        )
+    return found | {PUBLISHED: fingerprint(found[REPORT], job.inputs.stated.patterns)}
+
+
+def is_current(job: Job) -> bool:
+    """Tell whether the published result is what the job would make, and is undamaged."""
+    previous = job.previous
+    return previous is not None and previous.manifest.fingerprints == fingerprints(job) and not previous.damaged_files()

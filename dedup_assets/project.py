@@ -1,0 +1,133 @@
+"""A project: an output folder, and perhaps a dedup.toml that names a landing folder with one subfolder per snapshot."""
+
+import logging
+import re
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from dedup_assets.errors import DedupError
+from dedup_assets.job import Job, plan, plan_again
+from dedup_assets.pipeline import PUBLISHED, fingerprints, is_current
+from dedup_assets.settings import Settings, load_settings
+from dedup_assets.store.output import Output, check_snapshot_name, natural_order
+from dedup_assets.store.published import Published
+
+CONFIG = "dedup.toml"
+# What browsers, rsync, Spark and copy tools call a file while they write it.
+_UNFINISHED = re.compile(
+    r".*\.(part|partial|tmp|temp|crdownload|filepart|inprogress|_COPYING_)|_temporary|\..+\.\w+\.\w{6}", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class Due:
+    """A snapshot that needs a run, why, and the fingerprint that the run should publish."""
+
+    snapshot: str
+    reason: Literal["missing", "changed", "stale", "unreadable"]
+    fingerprint: str
+
+
+@dataclass(frozen=True)
+class Project:
+    """The settings file is read anew for every job, so a running Dagster follows edits to it."""
+
+    output: Output
+    config: Path | None = None
+
+    @classmethod
+    def open(cls, path: Path) -> "Project":
+        """Open a settings file, a folder that holds a dedup.toml with a [project] table, or an output folder."""
+        path = path.absolute()
+        config = path if path.is_file() else path / CONFIG
+        out = load_settings(config).project.out if config.is_file() else None
+        if out:
+            return cls(Output(out), config)
+        if not Output(path).exists():
+            raise DedupError(
+                f"{path} is neither an output folder of dedup run, nor a project: that takes a {CONFIG} with project.out."
+            )
+        return cls(Output(path))
+
+    @property
+    def path(self) -> Path:
+        """What `open` takes to give this project."""
+        return self.config or self.output.root
+
+    def settings(self) -> Settings:
+        """Read the settings."""
+        return load_settings(self.config)
+
+    def arrivals(self) -> dict[str, Path]:
+        """List the landing folder's subfolders that hold something."""
+        landing, found = self.settings().project.landing, {}
+        if landing and not landing.is_dir():
+            raise DedupError(f"project.landing is {landing}, which is not a folder.")
+        for folder in landing.iterdir() if landing else []:
+            if (
+                folder.is_dir()
+                and not folder.name.startswith((".", "_"))
+                and folder != self.output.root
+                and any(folder.iterdir())
+            ):
+                try:
+                    found[check_snapshot_name(folder.name)] = folder
+                except DedupError as error:
+                    logging.getLogger(__name__).warning("%s is left out: %s", folder, error)
+        return found
+
+    def unfinished(self, settling: bool = True) -> dict[str, str]:
+        """Name the arrivals that may be half copied, with the reason. Unless `settling`, recent writes are no reason."""
+        rules, reasons = self.settings().project, {}
+        for name, folder in self.arrivals().items():
+            paths = [folder, *folder.rglob("*")]
+            if temporary := [path for path in paths[1:] if _UNFINISHED.fullmatch(path.name)]:
+                reasons[name] = f"{temporary[0].name} is still being written"
+            elif rules.marker and not (folder / rules.marker).exists():
+                reasons[name] = f"it has no {rules.marker} yet"
+            elif settling and time.time() - max(map(_changed_at, paths)) < rules.settle_seconds:
+                reasons[name] = f"it changed in the last {rules.settle_seconds:g} seconds"
+        return reasons
+
+    def snapshots(self, settling: bool = True) -> list[str]:
+        """List what can be run, earliest first."""
+        return sorted(
+            {*self.arrivals(), *self.output.snapshots()} - self.unfinished(settling).keys(), key=natural_order
+        )
+
+    def job(self, snapshot: str, hurried: bool = False) -> Job:
+        """Plan a snapshot from the landing folder if it is there, and else from its store.
+
+        Other input paths are never read again: next month's export may lie there by now.
+        """
+        settings = self.settings()
+        landing, folder = settings.project.landing, self.arrivals().get(snapshot)
+        if folder:
+            return plan(self.output, snapshot, settings, [folder], hurried=hurried)
+        previous = Published.find(self.output, snapshot)
+        had_landed = landing and previous and previous.manifest.inputs.patterns == [str(landing / snapshot)]
+        return plan_again(self.output, snapshot, settings if had_landed else None, hurried)
+
+    def due(self, snapshot: str) -> Due | None:
+        """Tell whether a snapshot needs a run. One that cannot even be planned does: the run will report why."""
+        try:
+            job = self.job(snapshot, hurried=True)
+        except (DedupError, OSError):
+            return Due(snapshot, "unreadable", "unreadable")
+        if is_current(job):
+            return None
+        before = job.previous.manifest.inputs.files if job.previous else None
+        reason: Literal["missing", "changed", "stale"] = (
+            "missing" if before is None else "stale" if before == job.inputs.stated.files else "changed"
+        )
+        return Due(snapshot, reason, fingerprints(job)[PUBLISHED])
+
+
+def _changed_at(path: Path) -> float:
+    """Copy tools can set a file's modification time back, but not this one."""
+    try:
+        return path.stat().st_ctime
+    except FileNotFoundError:
+        return time.time()

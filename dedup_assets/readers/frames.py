@@ -1,0 +1,63 @@
+"""polars, pandas and Arrow frames to Arrow tables, and results back to the caller's kind of frame."""
+
+import sys
+from typing import Any, TypeVar, cast
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from dedup_assets.errors import DedupError
+from dedup_assets.readers.columns import column_of
+
+Frame = TypeVar("Frame")
+
+
+def _is_pandas(frame: object) -> bool:
+    return "pandas" in sys.modules and isinstance(frame, sys.modules["pandas"].DataFrame)
+
+
+def to_table(frame: Any) -> pa.Table:
+    """Return a frame's columns. A pandas index is not one of them."""
+    if isinstance(frame, pa.Table):
+        return frame
+    if isinstance(frame, pl.DataFrame):
+        objects = [name for name, kind in frame.schema.items() if kind == pl.Object]
+        return frame.with_columns(pl.Series(name, column_of(frame[name].to_list())) for name in objects).to_arrow()
+    if _is_pandas(frame):
+        try:
+            return pa.table(
+                [_pandas_column(column) for _, column in frame.items()], names=list(map(str, frame.columns))
+            )
+        except UnicodeEncodeError as error:
+            raise DedupError(f"The frame holds a string that is not valid Unicode: {error}") from None
+    raise DedupError(f"Expected a polars or pandas DataFrame or a pyarrow Table, not {type(frame).__name__}.")
+
+
+def _pandas_column(column: Any) -> pa.Array | pa.ChunkedArray:
+    try:
+        return column_of(column.where(column.notna(), None).tolist()) if column.dtype == object else pa.array(column)
+    except pa.ArrowException:
+        return column_of(column.tolist())
+
+
+def like(frame: Frame, table: pa.Table) -> Frame:
+    """Return a table as the same kind of frame."""
+    return cast(
+        Frame,
+        pl.DataFrame(table) if isinstance(frame, pl.DataFrame) else table.to_pandas() if _is_pandas(frame) else table,
+    )
+
+
+def kept_rows(frame: Frame, decisions: pa.Table, names: list[str], added: list[str]) -> Frame:
+    """Take the kept rows from the caller's own frame, so that every type and a pandas index stay as they were."""
+    rows = np.flatnonzero(decisions["kept"].to_numpy())
+    extra, given = decisions.select(added).take(rows), cast(Any, frame)
+    if isinstance(frame, pl.DataFrame):
+        return cast(Frame, frame[rows].rename(dict(zip(frame.columns, names, strict=True))).hstack(pl.DataFrame(extra)))
+    if _is_pandas(frame):
+        renamed = {old: new for old, new in zip(given.columns, names, strict=True) if str(old) != new}
+        return cast(
+            Frame, given.iloc[rows].rename(columns=renamed).assign(**{name: extra[name].to_numpy() for name in added})
+        )
+    return cast(Frame, pa.table([*given.take(rows).columns, *extra.columns], names=[*names, *added]))

@@ -1,0 +1,128 @@
+"""Settings from a profile, a file and options, with messages that name the mistake."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from dedup_assets.errors import DedupError
+from dedup_assets.settings.model import Settings
+from dedup_assets.settings.profiles import merged
+
+
+def load_settings(
+    config: Path | None = None, overrides: Sequence[Mapping[str, Any]] = (), profile: str | None = None
+) -> Settings:
+    """Add up the layers. Later wins: defaults, profile, config file, overrides."""
+    layers = [_anchored(_read(config), config.absolute().parent)] if config else []
+    layers += [_anchored(_nested(layer), Path.cwd()) for layer in overrides]
+    try:
+        return Settings.model_validate(merged(*layers, {"profile": profile} if profile else {}))
+    except ValidationError as error:
+        # A mistake at the top level is inherited by every source: say it once.
+        problems = [each for each in error.errors() if each["loc"][:1] != ("sources",)] or error.errors()
+        raise DedupError("\n".join(dict.fromkeys(map(_explain, problems)))) from None
+
+
+def parse_assignment(assignment: str) -> dict[str, Any]:
+    """Read KEY=VALUE. The value is TOML, or else a bare string."""
+    key, equals, text = assignment.partition("=")
+    if not equals:
+        raise DedupError(f'--set takes KEY=VALUE, such as near.threshold=0.9, not "{assignment}"')
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        value = text.strip()
+    return {key.strip(): value}
+
+
+def _read(config: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(config.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise DedupError(f"Cannot read the settings file {config}: {error.strerror}") from None
+    except ValueError as error:
+        raise DedupError(f"{config} is not valid TOML in UTF-8: {error}") from None
+
+
+def _nested(layer: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn dotted keys into tables."""
+    tables = []
+    for key, value in layer.items():
+        try:
+            table = tomllib.loads(f"{key} = 0")
+        except tomllib.TOMLDecodeError:
+            raise DedupError(
+                f'"{key}" is not the name of a setting. Quote odd parts: sources."my source".near.threshold'
+            ) from None
+        innermost = table
+        while isinstance(inner := next(iter(innermost.values())), dict):
+            innermost = inner
+        innermost[next(iter(innermost))] = value
+        tables.append(table)
+    return merged(*tables)
+
+
+def _anchored(layer: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Make a layer's paths absolute: those in a file are relative to that file."""
+
+    def anchor(table: Any, *keys: str) -> Any:
+        if not isinstance(table, Mapping):
+            return table
+        return {
+            key: Path(os.path.abspath(folder / Path(value).expanduser()))
+            if key in keys and isinstance(value, str | Path)
+            else value
+            for key, value in table.items()
+        }
+
+    if isinstance(layer.get("eval"), Mapping):
+        layer["eval"] = {name: anchor(table, "path") for name, table in layer["eval"].items()}
+    if "project" in layer:
+        layer["project"] = anchor(layer["project"], "landing", "out")
+    return layer
+
+
+def _known_keys(model: type[BaseModel], given: Sequence[str]) -> Iterator[str]:
+    """List the dotted keys, taking the names of sources and evaluation sets from `given`."""
+    for name, field in model.model_fields.items():
+        inner = [
+            each
+            for each in (field.annotation, *get_args(field.annotation))
+            if isinstance(each, type) and issubclass(each, BaseModel)
+        ]
+        if not inner:
+            yield name
+            continue
+        path = [name, given[1] if len(given) > 1 else "NAME"] if field.default == {} else [name]
+        yield from (".".join([*path, key]) for key in _known_keys(inner[0], given[len(path) :]))
+
+
+def _explain(problem: ErrorDetails) -> str:
+    path, value = [part for part in problem["loc"] if isinstance(part, str)], problem["input"]
+    if problem["type"] == "extra_forbidden":
+        while isinstance(value, Mapping) and value:
+            name, value = next(iter(value.items()))
+            path.append(name)
+        key, known = ".".join(path), list(_known_keys(Settings, path))
+        close = [each for each in known if each.endswith(f".{key}")] or difflib.get_close_matches(key, known, 1, 0.7)
+        return f"There is no setting {key}. " + (
+            f"Did you mean {' or '.join(close)}?" if close else "See docs/settings.md."
+        )
+    key = ".".join(path)
+    if problem["type"] == "missing":
+        return f"{key} must be set."
+    if problem["type"] == "model_type":
+        return f"{key} is a table of settings, not a value. Set one of its keys: {key}.KEY=VALUE"
+    reason = (
+        "it takes word_Ngram or char_Ngram, such as word_5gram"
+        if path[-1:] == ["shingle"]
+        else problem["msg"].removeprefix("Value error, ")
+    )
+    shown = "" if isinstance(value, Mapping) else f" = {value!r}"
+    return f"{key}{shown} is not allowed: {reason[0].lower()}{reason[1:]}."

@@ -1,0 +1,38 @@
+"""Profiles: named bundles of settings that ship as TOML files."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from dedup_assets.errors import DedupError
+
+_FOLDER = Path(__file__).parents[1] / "profiles"
+
+
+def profile_names() -> list[str]:
+    """List the profiles."""
+    return sorted(path.stem for path in _FOLDER.glob("*.toml"))
+
+
+def profile_text(name: object) -> str:
+    """Return a profile as it is written, with its comments."""
+    if name not in profile_names():
+        raise DedupError(f'There is no profile "{name}". Choose from: {", ".join(profile_names())}')
+    return (_FOLDER / f"{name}.toml").read_text(encoding="utf-8")
+
+
+def over_profile(table: Mapping[str, Any]) -> dict[str, Any]:
+    """Lay a table's own keys over the profile that it names."""
+    own = {key: value for key, value in table.items() if key != "profile"}
+    return merged(tomllib.loads(profile_text(table["profile"])), own) if "profile" in table else own
+
+
+def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Merge nested tables. Later wins."""
+    result: dict[str, Any] = {}
+    for layer in layers:
+        for key, value in layer.items():
+            both_tables = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
+            result[key] = merged(result[key], value) if both_tables else value
+    return result

@@ -1,0 +1,1 @@
+"""One module for each asset. Each has a `build(step)` that writes its tables and returns its facts."""

@@ -1,0 +1,63 @@
+"""The output: survivors, less every cluster in which some text is a copy of an evaluation item."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dedup_assets.kernels.jit import Numbers
+from dedup_assets.matching.buckets import Party
+from dedup_assets.matching.clustering import NO_CAP, Matches, exact_copies, near_copies
+from dedup_assets.matching.collection import Collection
+from dedup_assets.matching.minhash import index_bands
+from dedup_assets.settings import Rules
+from dedup_assets.stages.sources import matching_rule, test_of, view_of
+from dedup_assets.stages.step import Step
+from dedup_assets.store.records import read_table
+from dedup_assets.store.stage_files import Facts
+
+_NAMES = ["eval_set", "eval_id", "eval_snapshot"]
+_MATCH = pa.schema(
+    {**dict.fromkeys(_NAMES, pa.large_string()), "record": pa.uint32(), "layer": pa.string(), "score": pa.float64()}
+)
+
+
+def build(step: Step) -> Facts:
+    """Match every distinct training text, removed ones too."""
+    action = step.settings.decontam.action
+    step.db.lend("item_matches", _MATCH.empty_table() if action == "off" else find_leaks(step, step.distinct))
+    return step.db.row("decontaminated_set", removing=action == "remove")
+
+
+def find_leaks(step: Step, records: Numbers) -> pa.Table:
+    """Return, for each record and evaluation set, the most similar item that it is a copy of by its source's rule."""
+    items, parts = read_table(step.before["evaluation_items"].folder), [_MATCH.empty_table()]
+    for group in step.sources.grouped(matching_rule) if len(items) else []:
+        for layer, found in _copies(step, group.rules, group.of(records), items):
+            named = items.select(_NAMES).take(found.partners).columns
+            parts.append(
+                pa.table(
+                    [*named, found.records, pa.repeat(layer, len(found.records)), found.similarities], schema=_MATCH
+                )
+            )
+    return pa.concat_tables(parts)
+
+
+def _copies(step: Step, rules: Rules, records: Numbers, items: pa.Table) -> Iterator[tuple[str, Matches]]:
+    view, scheme, workers = view_of(rules), rules.near.scheme, step.workers
+    prepared = step.once(
+        ("items", view), lambda: Collection.of_texts(items["text"].combine_chunks(), view, step.folder, workers)
+    )
+    party, test = Party.unscoped(step.marked(view), records), test_of(rules)._replace(leak_floor=rules.near.min_tokens)
+    by_id = pc.sort_indices(items, [("eval_id", "ascending")]).to_numpy().astype(np.int64)
+    for name in items["eval_set"].unique():
+        outside = Party.unscoped(prepared, by_id[pc.equal(items["eval_set"], name).to_numpy()[by_id]])
+        same = exact_copies(party, outside)
+        yield "exact", same
+        if rules.near.action != "off":
+            rest, theirs = (
+                party.where(~np.isin(records, same.records)),
+                index_bands(prepared, outside.records, scheme, workers),
+            )
+            yield "near", near_copies(rest, step.band_index(view, scheme), outside, theirs, test, workers, NO_CAP)

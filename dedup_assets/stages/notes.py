@@ -1,0 +1,89 @@
+"""What a reader of the counts should be told: surprises, and their likely causes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from dedup_assets.matching.bands import WANTED_RECALL, candidate_probability
+from dedup_assets.matching.clustering import MAX_TESTS
+from dedup_assets.stages.step import Step
+
+_NEARLY_ALL = 0.9
+_NAMES_SHOWN = 3
+
+
+def notes(step: Step, report: dict[str, Any]) -> list[str]:
+    """Return the notes, as sentences."""
+    removed = report["input_records"] - report["output_records"]
+    extreme = [] if removed else [_why_nothing(step, report)]
+    if removed >= _NEARLY_ALL * report["input_records"]:
+        extreme = [_why_so_many(step, report)]
+    return [*extreme, *_on_input(step, report), *_on_matching(step, report)]
+
+
+def _why_nothing(step: Step, report: dict[str, Any]) -> str:
+    near, total = step.settings.near, report["input_records"]
+    short = int(np.count_nonzero(step.column("normalized_text", "tokens") < near.min_tokens))
+    links = report["links"]
+    causes = {
+        f"{report['empty_records']:,} records have no text (check columns.text)": 2 * report["empty_records"] > total,
+        f"{report['evaluation_records']:,} records are evaluation records, which always stay": 2
+        * report["evaluation_records"]
+        > total,
+        f"{short:,} records have under {near.min_tokens} tokens and match only exactly (near.min_tokens)": 2 * short
+        > total,
+        f"{links['across_scopes']:,} have a copy in another source and are only linked (scope.cross_source)": links[
+            "across_scopes"
+        ]
+        > 0,
+        f"{links['across_snapshots']:,} have a copy in an earlier snapshot and are only linked (scope.cross_snapshot)": links[
+            "across_snapshots"
+        ]
+        > 0,
+        f"near.action is {near.action}": near.action != "remove",
+    }
+    usual = f"no two records of a source are the same, or similar to {near.threshold} or more (near.threshold)"
+    return f"Nothing was removed: {'; '.join(cause for cause, holds in causes.items() if holds) or usual}."
+
+
+def _why_so_many(step: Step, report: dict[str, Any]) -> str:
+    causes = {
+        "exact_removed": f"have the same text as another. Check that {_some(report['columns']['text'])} is the column that you meant",
+        "near_dup_removed": "are near copies, as letters from one template are. If each counts by itself, set near.action=off",
+        "earlier_snapshot_removed": "are copies of records in earlier snapshots",
+        "decontam_removed": "are copies of evaluation items. Check that the evaluation sets are not the training data",
+    }
+    key = max(causes, key=report.__getitem__)
+    largest = step.before["decontaminated_set"].facts["largest_copy_count"]
+    return f"Nearly everything was removed: {report[key]:,} records {causes[key]}." + (
+        f" One kept record stands for {largest:,}." if largest > 1 else ""
+    )
+
+
+def _on_input(step: Step, report: dict[str, Any]) -> Iterator[str]:
+    inputs = step.before["snapshot_inputs"].facts
+    if report["skipped_files"]:
+        yield f"Not read, as they are neither Parquet nor JSON Lines: {_some(report['skipped_files'])}."
+    if inputs["mixed_columns"]:
+        yield f"Written as text, as their types differ between files: {_some(inputs['mixed_columns'])}."
+    if inputs["repeated_ids"]:
+        yield f"{inputs['repeated_ids']:,} records repeat an id. In the decisions they are ID#2, ID#3 and so on."
+    if unused := sorted(set(step.settings.sources) - set(step.sources.names)):
+        yield f"There are rules for {_some(unused)}, but no record has that source."
+
+
+def _on_matching(step: Step, report: dict[str, Any]) -> Iterator[str]:
+    near, scheme = step.settings.near, step.settings.near.scheme
+    recall = candidate_probability(near.threshold, scheme.bands, scheme.rows)
+    if near.action != "off" and recall < WANTED_RECALL:
+        yield f"{scheme.bands} bands of {scheme.rows} rows find only {recall:.0%} of the pairs right at the threshold."
+    if report["capped_records"]:
+        yield f"The search stopped after {MAX_TESTS} tests for {report['capped_records']:,} records with very many look-alikes. Some may have a copy that stayed."
+    if report["leaked_records"] and not report["decontam_removed"]:
+        yield f"{report['leaked_records']:,} training records leak evaluation items and were not removed (decontam.action)."
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(f'"{name}"' for name in names[:_NAMES_SHOWN]) + more

@@ -1,0 +1,51 @@
+"""The result that users read, put together from the stages' files and swapped in with one rename."""
+
+from collections.abc import Mapping
+from uuid import uuid4
+
+from dedup_assets.history.index import FIXED_VIEW, INDEX_RULES
+from dedup_assets.stages import snapshot_index
+from dedup_assets.stages.step import Step
+from dedup_assets.store.files import link_file, link_tree
+from dedup_assets.store.published import FORMAT_VERSION, STORE, Manifest, Published, drop_unpublished, publish
+from dedup_assets.store.stage_files import TABLES
+
+_FROM_REPORT = ["kept", "decisions", "links", "leaks", "index"]
+
+
+def build(step: Step, checks: Mapping[str, str]) -> Published:
+    """Publish. `checks` gives what each check said when it passed."""
+    job, before = step.job, step.before
+    folder = job.output.results(job.snapshot) / uuid4().hex[:12]
+    try:
+        for table in _FROM_REPORT:
+            link_tree(before["run_report"].folder / table, folder / table)
+        link_file(before["run_report"].folder / "report.json", folder / "report.json")
+        link_tree(before["snapshot_inputs"].folder, folder / "records")
+        link_tree(before["evaluation_items"].folder, folder / "evaluation")
+        link_tree(before["normalized_text"].folder / FIXED_VIEW.name, folder / "index" / "texts")
+        link_file(before["snapshot_index"].folder / snapshot_index.FILE, folder / "index" / "bands.index")
+
+        step.db.create(folder / STORE)
+        for stage in before.values():
+            step.db.copy_from(stage.folder / TABLES)
+        step.db.save("checks", {"name": list(checks), "finding": list(checks.values())})
+        about = {"snapshot": job.snapshot, "run_id": step.fingerprints["run_report"], "format_version": FORMAT_VERSION}
+        step.db.save("published_snapshot", {name: [value] for name, value in about.items()})
+        step.db.finish()
+
+        manifest = Manifest(
+            snapshot=job.snapshot,
+            settings=job.settings.stated(),
+            inputs=job.inputs.stated,
+            evaluation={name: delivery.stated for name, delivery in job.evaluation.items()},
+            fingerprints=dict(step.fingerprints),
+            index_rules=INDEX_RULES,
+            kept_digest=before["run_report"].facts["kept_digest"],
+            held_out_digest=before["evaluation_items"].facts["held_out_digest"],
+            neighbours=job.neighbours,
+        )
+        publish(job.output, folder, manifest, step.workers)
+    finally:
+        drop_unpublished(job.output, job.snapshot)
+    return Published.open(folder)

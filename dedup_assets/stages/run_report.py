@@ -1,0 +1,109 @@
+"""report.json, with the tables that it describes. The checks run on this stage's files."""
+
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from dedup_assets.history.index import FIXED_VIEW, write_entries
+from dedup_assets.matching.bands import candidate_probability
+from dedup_assets.settings import Rules
+from dedup_assets.stages.notes import notes
+from dedup_assets.stages.outputs import write_outputs
+from dedup_assets.stages.step import Step, numbers
+from dedup_assets.store.files import fingerprint, write_json
+from dedup_assets.store.stage_files import Facts
+
+REMOVED_KEYS = {
+    "exact": "exact_removed",
+    "near": "near_dup_removed",
+    "containment": "containment_removed",
+    "semantic": "semantic_removed",
+    "earlier_snapshot": "earlier_snapshot_removed",
+    "decontam": "decontam_removed",
+}
+_SAMPLED_PER_KIND, _SHOWN_CHARACTERS = 5, 300
+
+
+def build(step: Step) -> Facts:
+    """Write the outputs and the report."""
+    write_outputs(step)
+    entries = step.db.run("index_entries")
+    write_entries(step.folder / "index", entries, step.marks(FIXED_VIEW), step.sources.names)
+    report = _report(step)
+    write_json(step.folder / "report.json", report | {"notes": notes(step, report)})
+    survivors = xxhash.xxh3_128_hexdigest(numbers(entries.filter(entries["survives"])["record"]).data)
+    counts = {key: report[key] for key in ("input_records", *REMOVED_KEYS.values(), "output_records")}
+    return counts | {
+        "kept_digest": fingerprint(
+            step.fingerprints["snapshot_index"], xxhash.xxh3_128_hexdigest(step.marks(FIXED_VIEW).tobytes()), survivors
+        )
+    }
+
+
+def _report(step: Step) -> dict[str, Any]:
+    facts, settings = {name: stage.facts for name, stage in step.before.items()}, step.settings
+    sources = step.db.run("run_report").to_pylist()
+
+    def total(key: str) -> int:
+        return sum(source.get(key, 0) for source in sources)
+
+    return {
+        "run_id": step.fingerprints["run_report"],
+        "snapshot": step.job.snapshot,
+        "input_records": facts["snapshot_inputs"]["records"],
+        **{key: total(key) for key in REMOVED_KEYS.values()},
+        "output_records": facts["decontaminated_set"]["output_records"],
+        "kept_with_copy_count": facts["decontaminated_set"]["kept_with_copy_count"],
+        "empty_records": facts["normalized_text"]["empty_records"],
+        "rejected_records": 0,
+        "evaluation_records": facts["exact_groups"]["evaluation_records"],
+        "near_dup_clusters": facts["verified_clusters"]["clusters"],
+        "capped_records": facts["verified_clusters"]["capped_records"],
+        "minhash": _minhash(settings),
+        "semantic": dict.fromkeys(["model", "threshold", "calibration_pairs", "precision_at_threshold"]),
+        "keep_rule": [*settings.keep.rule, "smallest id"],
+        "boilerplate": facts["boilerplate_marks"],
+        "links": step.db.row("link_counts"),
+        "compared_with_snapshots": list(step.job.neighbours.kept),
+        "decontaminated_against": [] if settings.decontam.action == "off" else facts["evaluation_items"]["sets"],
+        "leaked_records": facts["decontaminated_set"]["leaked_records"],
+        "input_files": list(step.job.inputs.stated.files),
+        "skipped_files": step.job.inputs.stated.skipped,
+        "columns": facts["snapshot_inputs"]["columns"],
+        "normalization": facts["normalized_text"]["normalization"],
+        "settings": settings.stated(),
+        "sources": sources,
+        "stage_seconds": {name: stage.seconds for name, stage in step.before.items()},
+        "removed_sample": _sample(step),
+    }
+
+
+def _minhash(rules: Rules) -> dict[str, Any]:
+    near, scheme = rules.near, rules.near.scheme
+    similarities = sorted({*(step / 20 for step in range(1, 21)), near.threshold})
+    curve = [
+        {"similarity": each, "probability": round(candidate_probability(each, scheme.bands, scheme.rows), 4)}
+        for each in similarities
+    ]
+    return {
+        "shingle": near.shingle,
+        "threshold": near.threshold,
+        "bands": scheme.bands,
+        "rows": scheme.rows,
+        "verify": "exact_jaccard",
+        "s_curve": curve,
+    }
+
+
+def _sample(step: Step) -> list[dict[str, Any]]:
+    """Show the least similar removals of each kind: those are the ones to doubt."""
+    rows: list[dict[str, Any]] = step.db.run("removed_sample", per_kind=_SAMPLED_PER_KIND).to_pylist()
+    wanted = sorted({row[key] for row in rows for key in ("record", "canonical")} - {None})
+    texts = dict(
+        zip(wanted, step.records.take_texts(np.array(wanted, np.int64), step.workers).to_pylist(), strict=True)
+    )
+    for row in rows:
+        text, canonical = texts[row.pop("record")], texts.get(row.pop("canonical"))
+        row |= {"text": text[:_SHOWN_CHARACTERS], "canonical_text": canonical and canonical[:_SHOWN_CHARACTERS]}
+    return rows

@@ -1,0 +1,75 @@
+"""Every input row, stored once, and a table of who each record is."""
+
+from dataclasses import asdict
+
+import polars as pl
+
+from dedup_assets.errors import DedupError
+from dedup_assets.readers.columns import Wanted
+from dedup_assets.readers.identities import identities
+from dedup_assets.readers.ingest import ingest
+from dedup_assets.settings import Settings
+from dedup_assets.stages.step import Step
+from dedup_assets.store.files import link_file
+from dedup_assets.store.records import SCHEMA, Records
+from dedup_assets.store.stage_files import TABLES, Built, Facts
+
+MOST_UNNAMED_SOURCES = 20
+
+
+def build(step: Step) -> Facts:
+    """Read the input files or, for a rerun without them, take over the rows of the last result."""
+    if step.job.inputs.files is None:
+        records, table, facts = _restore(step)
+    else:
+        records, table, facts = _read(step)
+    sources = table.group_by("source").agg(records=pl.len()).sort("source").with_row_index("source_code")
+    table = table.join(sources.drop("records"), on="source", nulls_equal=True, maintain_order="left")
+    step.db.save("sources", sources.to_arrow())
+    step.db.save("snapshot_inputs", table.with_row_index("record").to_arrow())
+    return facts | {"records": len(table), "sources": len(sources), "shards": list(map(asdict, records.shards))}
+
+
+def _read(step: Step) -> tuple[Records, pl.DataFrame, Facts]:
+    files = step.job.inputs.files or []
+    stored = ingest(files, Wanted(step.settings.columns), step.folder, step.workers)
+    if not len(stored.records):
+        raise DedupError(f"There are no records in {', '.join(file.label for file in files[:3])}.")
+    table = identities(stored, step.workers)
+    _refuse_addresses(table["source"], step.settings)
+    used = {
+        role: sorted({name for roles in stored.roles.values() if (name := getattr(roles, role))})
+        for role in ("id", "text", "source", "split")
+    }
+    facts = {
+        "files": len(files),
+        "columns": used,
+        "mixed_columns": stored.mixed_columns,
+        "repeated_ids": int(table["repeated"].sum()),
+    }
+    return stored.records, table.drop("repeated"), facts
+
+
+def _restore(step: Step) -> tuple[Records, pl.DataFrame, Facts]:
+    previous = step.job.previous
+    if previous is None or (damaged := previous.damaged_files("records/")):
+        where = f" at {damaged[0]}" if previous else ""
+        raise DedupError(
+            f'The stored records of the snapshot "{step.job.snapshot}" are damaged{where}. Run it again from its input files.'
+        )
+    stored = Built.open(previous.folder / "records")
+    records = Records.open(step.folder, stored.facts)
+    for name in {SCHEMA, *(shard.file for shard in records.shards)}:
+        link_file(stored.folder / name, step.folder / name)
+    table = pl.DataFrame(step.db.read_file(stored.folder / TABLES, "snapshot_inputs"))
+    return records, table.drop("record", "source_code"), stored.facts
+
+
+def _refuse_addresses(source: pl.Series, settings: Settings) -> None:
+    """A column that only happens to be called "source" would put every record in a scope of its own."""
+    counts = source.drop_nulls().value_counts(name="records")["records"]
+    if settings.columns.source is None and len(counts) > MOST_UNNAMED_SOURCES and 2 * (counts == 1).sum() > len(counts):
+        raise DedupError(
+            f'The column "source" has {len(counts):,} values, most of them used once, and copies are removed only within a source. '
+            "To ignore it (as for URLs), --set columns.source= with no value. To use it all the same, --set columns.source=source"
+        )

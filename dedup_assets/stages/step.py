@@ -1,0 +1,113 @@
+"""What a stage or a check is handed: the job, a connection, workers, and the stages before it."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from dedup_assets.history.index import StoredIndex
+from dedup_assets.job import Job
+from dedup_assets.kernels.jit import Numbers
+from dedup_assets.matching.bands import Scheme
+from dedup_assets.matching.buckets import Party
+from dedup_assets.matching.collection import Collection
+from dedup_assets.matching.index import KeyIndex
+from dedup_assets.matching.minhash import index_bands
+from dedup_assets.matching.text import View
+from dedup_assets.settings import Settings
+from dedup_assets.stages.sources import Sources
+from dedup_assets.store.database import Database
+from dedup_assets.store.records import Records
+from dedup_assets.store.stage_files import Built
+from dedup_assets.workers import Workers
+
+Value = TypeVar("Value")
+
+
+def numbers(column: pa.ChunkedArray) -> Numbers:
+    """Return an integer column as the writable 64-bit array that kernels take."""
+    return np.array(column, np.int64)
+
+
+def index_name(view: View, scheme: Scheme) -> str:
+    """Name the file of a band index."""
+    return f"{view.name}-{scheme.name}.index"
+
+
+@dataclass(frozen=True)
+class Step:
+    """`before` holds only the declared ancestors, so that a stage cannot depend on what its fingerprint leaves out."""
+
+    job: Job
+    fingerprints: Mapping[str, str]
+    before: Mapping[str, Built]
+    folder: Path
+    db: Database
+    workers: Workers
+    memo: dict[Hashable, Any]
+
+    @property
+    def settings(self) -> Settings:
+        """The job's settings."""
+        return self.job.settings
+
+    def once(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        """Make a value once for the whole run."""
+        if key not in self.memo:
+            self.memo[key] = make()
+        value: Value = self.memo[key]
+        return value
+
+    def column(self, table: str, name: str) -> Numbers:
+        """Return an integer column of an earlier stage's table."""
+        return self.once((table, name), lambda: numbers(self.db.read(table, name)[name]))
+
+    @property
+    def records(self) -> Records:
+        """The stored input rows."""
+        inputs = self.before["snapshot_inputs"]
+        return self.once("records", lambda: Records.open(inputs.folder, inputs.facts))
+
+    @property
+    def sources(self) -> Sources:
+        """Each record's source, and its rules."""
+        names = self.once("sources", lambda: self.db.read("sources", "source")["source"].to_pylist())
+        return Sources(names, self.column("snapshot_inputs", "source_code"), self.settings)
+
+    @property
+    def distinct(self) -> Numbers:
+        """The training records that exact matching left, in rank order."""
+        return self.once("distinct", lambda: numbers(self.db.run("distinct_texts")["record"]))
+
+    def collection(self, view: View) -> Collection:
+        """Return the records in a view, without their boilerplate marks."""
+        return self.once(view, lambda: Collection.open(self.before["normalized_text"].folder / view.name, view))
+
+    def marks(self, view: View) -> Numbers:
+        """Return rows of record, start and end."""
+        marks = self.db.run("marks_in_view", view_name=view.name)
+        return np.column_stack([numbers(column) for column in marks.columns])
+
+    def marked(self, view: View) -> Collection:
+        """Return the records in a view, with their boilerplate marks."""
+        return self.once(("marked", view), lambda: self.collection(view).with_marks(self.marks(view)))
+
+    def party(self, view: View, records: Numbers) -> Party:
+        """Enter records in a search, each in its scope."""
+        return Party(self.marked(view), records, self.column("exact_groups", "scope")[records])
+
+    def band_index(self, view: View, scheme: Scheme) -> KeyIndex:
+        """Return a band index that an earlier stage stored, or else sign the records now."""
+        for stage in self.before.values():
+            if (path := stage.folder / index_name(view, scheme)).exists():
+                return KeyIndex.open(path)
+        return self.once(
+            (view, scheme), lambda: index_bands(self.collection(view), self.distinct, scheme, self.workers)
+        )
+
+    def earlier(self, snapshot: str) -> StoredIndex:
+        """Open another snapshot for searching."""
+        return StoredIndex(self.job.others[snapshot])

@@ -1,0 +1,1 @@
+"""Everything on disk: the output folder, stage files, record shards and published results."""

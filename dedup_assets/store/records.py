@@ -1,0 +1,146 @@
+"""Every input row, with all its columns, as Parquet shards. Records are numbered from 0 in shard order."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from dedup_assets.errors import DedupError
+from dedup_assets.store.stage_files import Facts
+from dedup_assets.workers import Workers
+
+SHARD_BYTES = 16 << 20
+SHARD_RECORDS = 1 << 16
+SCHEMA = "schema.arrow"
+ONLY_PART = "part-00000.parquet"
+
+
+@dataclass(frozen=True)
+class Shard:
+    """Some row groups of a stored file, with the input file that they came from and the name of its text column."""
+
+    file: str
+    row_groups: list[int]
+    count: int
+    origin: str
+    text: str
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Turn what a library says of a broken file into a message that names the file."""
+    try:
+        yield
+    except (pa.ArrowException, OSError) as error:
+        if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno):
+            raise
+        raise DedupError(f"Cannot read {name}: {error}") from None
+
+
+@contextmanager
+def open_parquet(path: Path, streamed: bool = False) -> Iterator[pq.ParquetFile]:
+    """Open one file, whatever odd characters its path has. A `streamed` one is read a little at a time."""
+    with pa.OSFile(os.fsencode(path)) as file:
+        yield pq.ParquetFile(
+            file, page_checksum_verification=True, pre_buffer=False, buffer_size=1 << 20 if streamed else 0
+        )
+
+
+@contextmanager
+def parquet_writer(path: Path, schema: pa.Schema, plain: Sequence[str] = ()) -> Iterator[pq.ParquetWriter]:
+    """Start a Parquet file. Columns in `plain` hold long or unique text, on which dictionaries and statistics waste time."""
+    others = [name for name in schema.names if name not in plain]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    options = {"compression": "zstd", "compression_level": 1, "use_dictionary": others, "write_statistics": others}
+    with pa.OSFile(os.fsencode(path), "w") as file, pq.ParquetWriter(file, schema, **options) as writer:
+        yield writer
+
+
+def write_parquet(path: Path, table: pa.Table, plain: Sequence[str] = ()) -> None:
+    """Write a table as one file."""
+    with parquet_writer(path, table.schema, plain) as writer:
+        writer.write_table(table)
+
+
+def read_table(folder: Path, columns: Sequence[str] | None = None) -> pa.Table:
+    """Read a folder of Parquet files that have one schema, in the order of their names."""
+
+    def read(path: Path) -> pa.Table:
+        with reading(str(path)), open_parquet(path) as file:
+            return file.read(columns)
+
+    parts = sorted(folder.glob("*.parquet"))
+    if not parts:
+        raise DedupError(f"{folder} has no Parquet file.")
+    with reading(str(folder)):
+        return pa.concat_tables(map(read, parts))
+
+
+def as_strings(column: pa.ChunkedArray) -> pa.Array:
+    """Return a text column as one array of valid UTF-8, with "" for null."""
+    if column.num_chunks != 1 or not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
+        column = column.cast(pa.large_string())
+    strings = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    strings.validate(full=True)
+    return strings.fill_null("") if strings.null_count else strings
+
+
+@dataclass(frozen=True)
+class Records:
+    """The shards in a folder."""
+
+    folder: Path
+    shards: list[Shard]
+
+    @classmethod
+    def open(cls, folder: Path, facts: Facts) -> "Records":
+        """Open the shards that a stage's facts list."""
+        return cls(folder, [Shard(**shard) for shard in facts["shards"]])
+
+    @cached_property
+    def firsts(self) -> NDArray[np.int64]:
+        """The number of each shard's first record, and at the end the count of records."""
+        return np.cumsum([0, *(shard.count for shard in self.shards)])
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        """The columns of all files together."""
+        return pa.ipc.read_schema(pa.py_buffer((self.folder / SCHEMA).read_bytes()))
+
+    def __len__(self) -> int:
+        return int(self.firsts[-1])
+
+    def read(self, shard: Shard, columns: Sequence[str] | None = None) -> pa.Table:
+        """Return a shard's rows as they were stored: all columns, or those of `columns` that it has."""
+        with reading(shard.origin), open_parquet(self.folder / shard.file) as file:
+            present = (
+                None
+                if columns is None
+                else [name for name in dict.fromkeys(columns) if name in file.schema_arrow.names]
+            )
+            return file.read_row_groups(shard.row_groups, present, use_threads=False)
+
+    def texts(self, shard: Shard) -> pa.Array:
+        """Return a shard's texts."""
+        table = self.read(shard, [shard.text])
+        with reading(shard.origin):
+            return as_strings(table[shard.text]) if shard.text in table.column_names else pa.repeat("", shard.count)
+
+    def take_texts(self, records: NDArray[np.int64], workers: Workers) -> pa.Array:
+        """Return the texts of some records, in the order given. Only the shards that hold them are read."""
+        wanted, places = np.unique(records, return_inverse=True)
+        cuts = wanted.searchsorted(self.firsts)
+
+        def take(number: int) -> pa.Array:
+            rows = wanted[cuts[number] : cuts[number + 1]] - self.firsts[number]
+            return self.texts(self.shards[number]).take(rows).cast(pa.large_string())
+
+        pieces = list(workers.map(take, np.flatnonzero(np.diff(cuts)).tolist()))
+        return pa.chunked_array(pieces, pa.large_string()).take(places).combine_chunks()

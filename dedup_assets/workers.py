@@ -1,0 +1,55 @@
+"""The one place where work is spread over cores."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Task = TypeVar("Task")
+Outcome = TypeVar("Outcome")
+
+
+@dataclass(frozen=True)
+class Workers:
+    """A map over threads. Kernels, Arrow and DuckDB release the GIL."""
+
+    threads: int = 1
+    memory: int = 1 << 32
+    on_progress: Callable[[int, int | None], None] = lambda done, total: None
+
+    def map(self, function: Callable[[Task], Outcome], tasks: Iterable[Task]) -> Iterator[Outcome]:
+        """Yield the outcomes in order, with only a few tasks under way at a time."""
+        total = len(tasks) if isinstance(tasks, Sized) else None
+        outcomes = map(function, tasks) if self.threads == 1 or total == 1 else self._ahead(function, tasks)
+        for done, outcome in enumerate(outcomes, 1):
+            self.on_progress(done, total)
+            yield outcome
+
+    def run(self, function: Callable[[Task], object], tasks: Iterable[Task]) -> None:
+        """Do the tasks for their effect."""
+        deque(self.map(function, tasks), maxlen=0)
+
+    def _ahead(self, function: Callable[[Task], Outcome], tasks: Iterable[Task]) -> Iterator[Outcome]:
+        pool = ThreadPoolExecutor(self.threads)
+        waiting: deque[Future[Outcome]] = deque()
+        try:
+            for task in tasks:
+                waiting.append(pool.submit(function, task))
+                if len(waiting) > 2 * self.threads:
+                    yield waiting.popleft().result()
+            while waiting:
+                yield waiting.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def batches(weights: NDArray[np.int64], limit: int) -> list[slice]:
+    """Cut a sequence into runs that weigh about `limit` each."""
+    starts = (np.cumsum(weights) - weights) // limit
+    cuts = [0, *(np.flatnonzero(starts[1:] != starts[:-1]) + 1).tolist(), len(weights)]
+    return [slice(start, end) for start, end in pairwise(cuts) if end > start]

@@ -1,0 +1,25 @@
+CREATE OR REPLACE TEMP TABLE removed_pairs AS
+SELECT
+    claimed.record,
+    own.first_copy,
+    claimed.canonical,
+    claimed.earlier_snapshot,
+    claimed.earlier_id,
+    coalesce(claimed.similarity, -1) AS similarity,
+    claimed.relationship IS NOT DISTINCT FROM 'same_text' AS same_text,
+    claimed.earlier_id IS NOT NULL
+    OR coalesce(named.kept AND own.scope = theirs.scope AND NOT theirs.is_evaluation, FALSE) AS is_named
+FROM claimed
+INNER JOIN exact_groups AS own ON claimed.record = own.record
+LEFT JOIN claimed AS named ON claimed.canonical = named.record
+LEFT JOIN exact_groups AS theirs ON claimed.canonical = theirs.record
+WHERE NOT claimed.kept AND claimed.removed_by IS DISTINCT FROM 'decontam';
+
+SELECT
+    count(*) FILTER (NOT removed_pairs.is_named) AS orphans,
+    (
+        SELECT count(*) FROM written
+        ANTI JOIN written_leaks ON written.id = written_leaks.train_id AND written_leaks.is_leak
+        WHERE written.removed_by = 'decontam'
+    ) AS unexplained
+FROM removed_pairs;

@@ -1,0 +1,2 @@
+SELECT * FROM removed_pairs
+WHERE is_named;

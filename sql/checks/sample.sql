@@ -1,0 +1,2 @@
+SELECT * FROM written
+WHERE hash(file, written.row) % $stride = 0;

@@ -1,0 +1,33 @@
+-- Leaks name their evaluation item in the table of leaks, and no canonical record.
+CREATE OR REPLACE TEMP TABLE fates AS
+WITH earlier AS (
+    SELECT
+        exact.record,
+        history.other_id,
+        history.other_snapshot
+    FROM exact_groups AS exact
+    INNER JOIN snapshot_links AS history ON exact.first_copy = history.record
+    WHERE history.removes
+)
+
+SELECT
+    survivors.record,
+    survivors.leader,
+    survivors.family,
+    if(removed_leaks.record IS NULL, survivors.canonical, NULL) AS canonical,
+    if(removed_leaks.record IS NULL, earlier.other_id, NULL) AS earlier_id,
+    if(removed_leaks.record IS NULL, coalesce(earlier.other_snapshot, $snapshot), NULL) AS canonical_snapshot,
+    removed_leaks.record IS NULL AND survivors.record IS NOT DISTINCT FROM survivors.canonical AS is_canonical,
+    removed_leaks.record IS NULL AND survivors.removed_by IS NULL AS kept,
+    if(removed_leaks.record IS NULL, survivors.removed_by, 'decontam') AS removed_by,
+    if(removed_leaks.record IS NULL, survivors.relationship, 'leak') AS relationship,
+    if(removed_leaks.record IS NULL, survivors.similarity, removed_leaks.score) AS similarity,
+    if(removed_leaks.record IS NULL, survivors.copy_count, 0) AS copy_count,
+    if(removed_leaks.record IS NULL, survivors.keep_rule, NULL) AS keep_rule
+FROM survivors
+LEFT JOIN removed_leaks ON survivors.record = removed_leaks.record
+LEFT JOIN earlier ON survivors.record = earlier.record;
+
+SELECT * EXCLUDE (record)
+FROM fates
+ORDER BY record;

@@ -1,0 +1,7 @@
+SELECT
+    record,
+    id,
+    lower(trim(split)) AS eval_set
+FROM snapshot_inputs
+WHERE list_contains($eval_splits, lower(trim(split)))
+ORDER BY id_rank;

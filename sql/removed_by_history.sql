@@ -1,0 +1,3 @@
+SELECT record
+FROM snapshot_links
+WHERE removes;
