@@ -5,14 +5,18 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from dedup_assets.errors import CheckFailedError, DedupError
+    from dedup_assets.history.counts import copy_counts
+    from dedup_assets.history.lookup import Lookup
     from dedup_assets.library import Result, deduplicate
     from dedup_assets.settings import Settings
 
-__all__ = ["CheckFailedError", "DedupError", "Result", "Settings", "deduplicate"]
+__all__ = ["CheckFailedError", "DedupError", "Lookup", "Result", "Settings", "copy_counts", "deduplicate"]
 
 _HOMES = {
     "CheckFailedError": "errors",
     "DedupError": "errors",
+    "Lookup": "history.lookup",
+    "copy_counts": "history.counts",
     "Result": "library",
     "Settings": "settings",
     "deduplicate": "library",

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from uuid import uuid4
 
@@ -12,9 +12,9 @@ from dedup_assets.errors import DedupError
 from dedup_assets.readers.discovery import InputFile, find_files, identify
 from dedup_assets.settings import Settings
 from dedup_assets.store.files import fingerprint
+from dedup_assets.store.forgotten import Forgotten
 from dedup_assets.store.output import Output, natural_order
 from dedup_assets.store.published import Delivered, Neighbours, Published
-from dedup_assets.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ class Job:
     evaluation: Mapping[str, Delivery]
     previous: Published | None
     others: Mapping[str, Published]
+    forgotten: Forgotten = field(default_factory=Forgotten)
 
     @property
     def neighbours(self) -> Neighbours:
@@ -50,7 +51,7 @@ class Job:
 
 
 def neighbours_of(snapshot: str, settings: Settings, others: Mapping[str, Published]) -> Neighbours:
-    """Say which other snapshots a result depends on: the earlier ones' kept records, and everyone's evaluation records."""
+    """Say which other snapshots a result depends on: earlier ones' kept records, and all evaluation records."""
     looks_back = any(rules.scope.cross_snapshot != "off" for rules in (settings, *settings.sources.values()))
     manifests = {name: other.manifest for name, other in others.items() if name != snapshot}
     return Neighbours(
@@ -111,11 +112,23 @@ def plan(
             inputs, [output.root, *(each.path for each in settings.eval.values())], output, settings, hurried
         )
     others = {name: other for name, other in published.items() if name != snapshot}
-    return Job(output, snapshot, settings, inputs, sets | dict(evaluation or {}), previous, others)
+    return Job(
+        output,
+        snapshot,
+        settings,
+        inputs,
+        sets | dict(evaluation or {}),
+        previous,
+        others,
+        Forgotten.read(output, snapshot),
+    )
 
 
 def plan_again(output: Output, snapshot: str, settings: Settings | None = None, hurried: bool = False) -> Job:
-    """Plan a published snapshot from its own store. Evaluation sets are read afresh where their files are still there."""
+    """Plan a published snapshot from its own store.
+
+    Evaluation sets are read afresh where their files are still there.
+    """
     previous = Published.find(output, snapshot)
     if previous is None:
         raise DedupError(f'{output.root} has no result for the snapshot "{snapshot}". Make one with dedup run.')
@@ -139,9 +152,7 @@ def _deliver(
     patterns: Sequence[Path], excluded: Sequence[Path], output: Output, settings: Settings, hurried: bool
 ) -> Delivery:
     found, stated = find_files(patterns, excluded), sorted(str(os.path.abspath(pattern)) for pattern in patterns)
-    files = identify(
-        found, output.checksums / f"{fingerprint(stated)}.json", Workers(settings.resources.thread_count()), hurried
-    )
+    files = identify(found, output.checksums / f"{fingerprint(stated)}.json", settings.resources.workers(), hurried)
     return Delivery(
         Delivered(patterns=stated, files={file.name: file.checksum for file in files}, skipped=found.skipped), files
     )

@@ -63,7 +63,15 @@ def _stage(module: object, parents: tuple[str, ...], reads: Callable[[Job], obje
 
 
 _DECLARED = [
-    _stage(snapshot_inputs, (), lambda job: [job.inputs.stated.files, job.settings.columns.model_dump()]),
+    _stage(
+        snapshot_inputs,
+        (),
+        lambda job: [
+            job.inputs.stated.files,
+            job.settings.columns.model_dump(),
+            job.forgotten.model_dump()["requests"],
+        ],
+    ),
     _stage(
         normalized_text,
         (INPUTS,),

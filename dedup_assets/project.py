@@ -10,7 +10,8 @@ from typing import Literal
 from dedup_assets.errors import DedupError
 from dedup_assets.job import Job, plan, plan_again
 from dedup_assets.pipeline import PUBLISHED, fingerprints, is_current
-from dedup_assets.settings import Settings, load_settings
+from dedup_assets.settings import ProjectSettings, Settings, load_settings
+from dedup_assets.store.forgotten import Forgotten
 from dedup_assets.store.output import Output, check_snapshot_name, natural_order
 from dedup_assets.store.published import Published
 
@@ -47,7 +48,7 @@ class Project:
             return cls(Output(out), config)
         if not Output(path).exists():
             raise DedupError(
-                f"{path} is neither an output folder of dedup run, nor a project: that takes a {CONFIG} with project.out."
+                f"{path} is neither an output folder of dedup run, nor a project with project.out in its {CONFIG}."
             )
         return cls(Output(path))
 
@@ -76,20 +77,19 @@ class Project:
                     found[check_snapshot_name(folder.name)] = folder
                 except DedupError as error:
                     logging.getLogger(__name__).warning("%s is left out: %s", folder, error)
-        return found
+        return {name: folder for name, folder in found.items() if not Forgotten.read(self.output, name).whole}
 
     def unfinished(self, settling: bool = True) -> dict[str, str]:
-        """Name the arrivals that may be half copied, with the reason. Unless `settling`, recent writes are no reason."""
-        rules, reasons = self.settings().project, {}
-        for name, folder in self.arrivals().items():
-            paths = [folder, *folder.rglob("*")]
-            if temporary := [path for path in paths[1:] if _UNFINISHED.fullmatch(path.name)]:
-                reasons[name] = f"{temporary[0].name} is still being written"
-            elif rules.marker and not (folder / rules.marker).exists():
-                reasons[name] = f"it has no {rules.marker} yet"
-            elif settling and time.time() - max(map(_changed_at, paths)) < rules.settle_seconds:
-                reasons[name] = f"it changed in the last {rules.settle_seconds:g} seconds"
-        return reasons
+        """Name the arrivals that may be half copied, with the reason.
+
+        Unless `settling`, recent writes are no reason.
+        """
+        rules = self.settings().project
+        return {
+            name: reason
+            for name, folder in self.arrivals().items()
+            if (reason := _half_copied(folder, rules, settling))
+        }
 
     def snapshots(self, settling: bool = True) -> list[str]:
         """List what can be run, earliest first."""
@@ -105,6 +105,8 @@ class Project:
         settings = self.settings()
         landing, folder = settings.project.landing, self.arrivals().get(snapshot)
         if folder:
+            if reason := _half_copied(folder, settings.project, settling=False):
+                raise DedupError(f"{folder} is not complete: {reason}.")
             return plan(self.output, snapshot, settings, [folder], hurried=hurried)
         previous = Published.find(self.output, snapshot)
         had_landed = landing and previous and previous.manifest.inputs.patterns == [str(landing / snapshot)]
@@ -123,6 +125,17 @@ class Project:
             "missing" if before is None else "stale" if before == job.inputs.stated.files else "changed"
         )
         return Due(snapshot, reason, fingerprints(job)[PUBLISHED])
+
+
+def _half_copied(folder: Path, rules: ProjectSettings, settling: bool) -> str | None:
+    paths = list(folder.rglob("*"))
+    if temporary := [path for path in paths if _UNFINISHED.fullmatch(path.name)]:
+        return f"{temporary[0].name} is still being written"
+    if rules.marker and not (folder / rules.marker).exists():
+        return f"it has no {rules.marker} yet"
+    if settling and time.time() - max(map(_changed_at, [folder, *paths])) < rules.settle_seconds:
+        return f"it changed in the last {rules.settle_seconds:g} seconds"
+    return None
 
 
 def _changed_at(path: Path) -> float:

@@ -12,7 +12,7 @@ from dedup_assets.job import Delivery, Job, outdated_by, published_snapshots, se
 from dedup_assets.pipeline import CHECKS, CHECKS_READ, INPUTS
 from dedup_assets.run import Observer, Run
 from dedup_assets.store.output import Output
-from dedup_assets.store.published import Published
+from dedup_assets.store.published import SOURCE_TABLES, Published
 from dedup_assets.store.stage_files import Built
 
 _FILES_SHOWN = 3
@@ -40,7 +40,7 @@ def recheck(path: Path, observer: Observer | None = None) -> dict[str, Verdict]:
             else "no snapshot that it depends on has changed",
         ),
     }
-    if any(name.startswith(("records/", "evaluation/")) for name in damaged):
+    if any(name.startswith(SOURCE_TABLES) for name in damaged):
         return verdicts | dict.fromkeys(CHECKS, Verdict(False, "it cannot be recomputed from damaged records"))
 
     suite_process.start()

@@ -1,4 +1,7 @@
-"""A run: builds a job's stages, or reuses them, checks the result and publishes it. Dagster and the library both drive this."""
+"""A run: builds a job's stages, or reuses them, checks the result and publishes it.
+
+Dagster and the library both drive this.
+"""
 
 import time
 from collections.abc import Hashable, Iterator, Mapping
@@ -17,7 +20,6 @@ from dedup_assets.store.database import Connect, Database, connect_directly, con
 from dedup_assets.store.files import read_json, remove, write_json
 from dedup_assets.store.published import Published, drop_unpublished
 from dedup_assets.store.stage_files import TABLES, Built, drafted, seal
-from dedup_assets.workers import Workers
 
 
 class Observer:
@@ -40,11 +42,10 @@ class Run:
     """The caller holds the output folder's lock."""
 
     def __init__(self, job: Job, db: Database, observer: Observer) -> None:
-        resources = job.settings.resources
         self.job, self.db, self.observer = job, db, observer
         self.fingerprints = fingerprints(job)
         self.work = job.output.work(job.snapshot)
-        self.workers = Workers(resources.thread_count(), resources.memory_bytes(), observer.advanced)
+        self.workers = replace(job.settings.resources.workers(), on_progress=observer.advanced)
         self.stages: dict[str, Built] = {}
         self.made: set[str] = set()
         self._memo: dict[Hashable, Any] = {}
@@ -53,11 +54,9 @@ class Run:
     @contextmanager
     def open(cls, job: Job, observer: Observer | None = None, connect: Connect = connect_directly) -> Iterator["Run"]:
         """Start a run."""
-        resources, work = job.settings.resources, job.output.work(job.snapshot)
+        workers, work = job.settings.resources.workers(), job.output.work(job.snapshot)
         tidy(job)
-        with connect(
-            connection_config(resources.thread_count(), resources.memory_bytes(), work / "spill")
-        ) as connection:
+        with connect(connection_config(workers.threads, workers.memory, work / "spill")) as connection:
             yield cls(job, Database(connection), observer or Observer())
 
     def find(self, name: str) -> Built | None:
@@ -96,7 +95,7 @@ class Run:
             return self.job.previous
         if missing := [name for name in STAGES if not self.find(name)]:
             raise DedupError(
-                f"Nothing was published: {', '.join(missing)} must be materialized first for the current input and settings."
+                f"Nothing was published: {', '.join(missing)} must be materialized for the current input first."
             )
         stated = {name: read_json(self._verdict_file(name)) for name in CHECKS}
         if unchecked := [name for name, verdict in stated.items() if not verdict]:
@@ -151,8 +150,4 @@ def require_passed(verdicts: Mapping[str, Verdict]) -> None:
 def tidy(job: Job) -> None:
     """Delete what neither the job nor the published result needs: old stages, and whatever a killed run left."""
     drop_unpublished(job.output, job.snapshot)
-    needed = [fingerprints(job), job.previous.manifest.fingerprints if job.previous else {}]
-    names = {f"{name}-{value}" for each in needed for name, value in each.items()}
-    for path in job.output.work(job.snapshot).glob("*"):
-        if path.name not in names:
-            remove(path)
+    job.output.drop_stages(job.snapshot, fingerprints(job), job.previous.manifest.fingerprints if job.previous else {})

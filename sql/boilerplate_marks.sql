@@ -26,5 +26,12 @@ SELECT
     count(*) AS marks,
     count(DISTINCT marks.record) AS marked_texts,
     coalesce(sum(marks.tokens), 0)::BIGINT AS marked_tokens,
-    (SELECT list(blocks ORDER BY blocks.records DESC, blocks.first_place ASC) FROM blocks) AS commonest
+    (
+        SELECT
+            list(
+                [blocks.records, blocks.record, blocks.start_unit, blocks.end_unit]
+                ORDER BY blocks.records DESC, blocks.first_place ASC
+            )
+        FROM blocks
+    ) AS commonest
 FROM marks;

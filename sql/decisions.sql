@@ -13,11 +13,11 @@ WITH earlier AS (
 SELECT
     survivors.record,
     survivors.leader,
-    survivors.family,
+    survivors.family_leader,
     if(removed_leaks.record IS NULL, survivors.canonical, NULL) AS canonical,
     if(removed_leaks.record IS NULL, earlier.other_id, NULL) AS earlier_id,
     if(removed_leaks.record IS NULL, coalesce(earlier.other_snapshot, $snapshot), NULL) AS canonical_snapshot,
-    removed_leaks.record IS NULL AND survivors.record IS NOT DISTINCT FROM survivors.canonical AS is_canonical,
+    removed_leaks.record IS NULL AND coalesce(survivors.record = survivors.canonical, FALSE) AS is_canonical,
     removed_leaks.record IS NULL AND survivors.removed_by IS NULL AS kept,
     if(removed_leaks.record IS NULL, survivors.removed_by, 'decontam') AS removed_by,
     if(removed_leaks.record IS NULL, survivors.relationship, 'leak') AS relationship,

@@ -35,7 +35,7 @@ WITH found AS (
 SELECT found.*
 FROM found
 SEMI JOIN decontaminated_set AS kept ON found.record = kept.record
-WHERE found.other IS NULL OR found.other IN (SELECT others.record FROM decontaminated_set AS others);
+WHERE found.other IS NULL OR found.other IN (SELECT partner.record FROM decontaminated_set AS partner);
 
 SELECT
     own.id,

@@ -16,7 +16,12 @@ WITH counts AS (
 SELECT
     sources.source,
     sources.records::BIGINT AS input_records,
-    counts.* EXCLUDE (source_code)
+    counts.exact_removed,
+    counts.near_dup_removed,
+    counts.earlier_snapshot_removed,
+    counts.decontam_removed,
+    counts.output_records,
+    counts.duplicate_rate
 FROM sources
 INNER JOIN counts ON sources.source_code = counts.source_code
 ORDER BY sources.source_code;

@@ -59,7 +59,7 @@ SELECT
     placed.relationship,
     placed.similarity,
     winners.keep_rule,
-    coalesce(families.family, placed.leader)::UINTEGER AS family,
+    coalesce(families.family_leader, placed.leader)::UINTEGER AS family_leader,
     if(placed.removed_by IS NULL, placed.leader, placed.kept_copy) AS canonical,
     if(placed.removed_by IS NULL, 1 + coalesce(winners.copies, 0), 0) AS copy_count
 FROM placed

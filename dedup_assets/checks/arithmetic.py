@@ -7,7 +7,7 @@ from dedup_assets.store.records import read_table
 
 
 def report_arithmetic_closes(evidence: Evidence) -> Verdict:
-    """Every input record has one decision, the kept rows are those decided, and the report's counts are the rows' counts."""
+    """Every input record has one decision, the kept rows are those decided, and the report counts them right."""
     db, report = evidence.step.db, evidence.report
     evidence.load_decisions()
     db.lend("kept_rows", read_table(evidence.folder / "kept", ADDED_COLUMNS.names))

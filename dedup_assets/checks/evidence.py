@@ -47,7 +47,7 @@ class Evidence:
         return report
 
     def load_decisions(self) -> None:
-        """Give SQL the written decisions: as they are (`written`), and with ids turned into record numbers (`claimed`)."""
+        """Give SQL the decisions as they are (`written`), and with ids turned into record numbers (`claimed`)."""
         pattern = f"{glob.escape(str(self.folder))}/decisions/*.parquet"
         self.step.once(
             "claimed", lambda: self.step.db.run("checks/claimed", files=pattern, snapshot=self.step.job.snapshot)

@@ -9,7 +9,7 @@ SAMPLE_ROWS = 5000
 
 
 def output_meets_expectations(evidence: Evidence) -> Verdict:
-    """The tables pass a Great Expectations suite: totals over all rows, and an evenly spread sample of the rows themselves."""
+    """The tables pass a Great Expectations suite: totals over all rows, and a sample of the rows themselves."""
     step = evidence.step
     evidence.load_decisions()
     expected, parts = kept_schema(step.records.schema), []

@@ -15,7 +15,7 @@ from dedup_assets.store.records import read_table
 
 
 def removals_are_verified(evidence: Evidence) -> Verdict:
-    """Every removed duplicate names a kept record, and passes its source's test against that record when it is scored again."""
+    """Every removed duplicate names a kept record, and passes its source's test against it once more."""
     step = evidence.step
     evidence.load_decisions()
     step.db.lend("written_leaks", read_table(evidence.folder / "leaks", ["train_id", "is_leak"]))
@@ -30,8 +30,8 @@ def removals_are_verified(evidence: Evidence) -> Verdict:
             scores, same = _across(step, group.rules, part, snapshot) if snapshot else _within(step, group.rules, part)
             passing = same | ((scores >= 0) & (group.rules.near.action == "remove"))
             as_stated = np.isclose(scores, part["similarity"].to_numpy()) & (same == part["same_text"].to_numpy())
-            failing += np.count_nonzero(~passing)
-            misstated += np.count_nonzero(passing & ~as_stated)
+            failing += int((~passing).sum())
+            misstated += int((passing & ~as_stated).sum())
     return Verdict.of(
         {
             "removed records that name no kept record of their scope": found["orphans"],
@@ -62,7 +62,7 @@ def _across(step: Step, rules: Rules, pairs: pa.Table, snapshot: str) -> tuple[S
     if snapshot in step.job.neighbours.kept:
         earlier = step.earlier(snapshot)
         kept = earlier.survivors.records
-        places = numbers(pc.index_in(pairs["earlier_id"], earlier.ids.take(kept)).fill_null(-1))
+        places = numbers(pc.index_in(pairs["earlier_id"], earlier.decisions["id"].take(kept)).fill_null(-1))
         named = places >= 0
         scores[named], same[named] = verify_across(
             step, earlier, rules, numbers(pairs["first_copy"])[named], kept[places[named]]

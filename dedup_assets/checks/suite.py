@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import Any
 
 DECISION_COLUMNS = [
-    "id", "source", "split", "file", "row", "cluster_id", "family_id", "canonical_id", "canonical_snapshot", "is_canonical",
-    "kept", "removed_by", "relationship", "similarity", "copy_count", "keep_rule",
+    "id", "source", "split", "file", "row", "cluster_id", "family_id", "canonical_id", "canonical_snapshot",
+    "is_canonical", "kept", "removed_by", "relationship", "similarity", "copy_count", "keep_rule",
 ]  # fmt: skip
 REMOVED_BY = ["exact", "near", "containment", "semantic", "earlier_snapshot", "decontam"]
 RELATIONSHIPS = ["same_file", "same_text", "near_copy", "contained", "paraphrase", "leak"]

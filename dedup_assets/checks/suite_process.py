@@ -25,7 +25,7 @@ def validate(tables: dict[str, dict[str, list[Any]]]) -> tuple[int, list[str]]:
     """Return the number of expectations, and a line for each that failed."""
     with _lock:
         process = start()
-        assert process.stdin and process.stdout
+        assert process.stdout
         try:
             print(json.dumps(tables), file=process.stdin, flush=True)
             total, failures = json.loads(process.stdout.readline())

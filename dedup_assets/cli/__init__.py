@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from dedup_assets.cli import check, run, ui
+from dedup_assets.cli import backfill, check, counts, forget, lookup, run, ui
 from dedup_assets.cli.terminal import Notices, complain, exit_status
 
 app = typer.Typer(
@@ -16,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run.run, check.check, ui.ui):
+for command in (run.run, check.check, ui.ui, backfill.backfill, lookup.lookup, counts.counts, forget.forget):
     app.command()(command)
 
 

@@ -1,5 +1,11 @@
-"""The index that every published snapshot carries. Its rules are fixed, so that snapshots agree whatever their settings."""
+"""The index that every published snapshot carries.
 
+Its rules are fixed, so that snapshots agree whatever their settings.
+"""
+
+import os
+import tempfile
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -8,17 +14,19 @@ import pyarrow as pa
 
 from dedup_assets.errors import DedupError
 from dedup_assets.kernels.jit import Numbers
+from dedup_assets.matching import simhash
 from dedup_assets.matching.alphabet import RULES_VERSION
 from dedup_assets.matching.bands import Scheme
 from dedup_assets.matching.buckets import Party
 from dedup_assets.matching.collection import Collection
 from dedup_assets.matching.index import KeyIndex
-from dedup_assets.matching.minhash import SEED
+from dedup_assets.matching.minhash import SEED, is_long_enough
+from dedup_assets.matching.simhash import SimHashes
 from dedup_assets.matching.text import View
-from dedup_assets.store.files import read_json, write_json
+from dedup_assets.store.files import files_under, flush, read_json, write_json
 from dedup_assets.store.published import Published
-from dedup_assets.store.records import Records, read_table
-from dedup_assets.store.stage_files import Built
+from dedup_assets.store.records import read_table
+from dedup_assets.workers import Workers
 
 FIXED_VIEW = View()
 FIXED_SCHEME = Scheme(width=5, bands=21, rows=6, min_tokens=20)
@@ -31,7 +39,7 @@ INDEX_RULES: dict[str, int | str] = {
 
 
 def write_entries(folder: Path, entries: pa.Table, marks: Numbers, sources: list[str | None]) -> None:
-    """Store what a search needs to know of the decisions: the distinct texts in order of preference, and their boilerplate."""
+    """Store what a search needs: the distinct texts in order of preference, and their boilerplate."""
     folder.mkdir(parents=True, exist_ok=True)
     np.save(
         folder / "entries.npy",
@@ -51,14 +59,15 @@ class StoredIndex:
             f"{key} {theirs.get(key)}, not {value}" for key, value in INDEX_RULES.items() if theirs.get(key) != value
         ]:
             raise DedupError(
-                f'The index of the snapshot "{self.name}" was made with {"; ".join(differing)}. Rebuild it with dedup backfill.'
+                f'The index of the snapshot "{self.name}" was made with {"; ".join(differing)}. '
+                "Rebuild it with dedup backfill."
             )
-        if damaged := result.damaged_files("index/") + result.damaged_files("decisions/"):
-            raise DedupError(f'The snapshot "{self.name}" is damaged at {damaged[0]}. Rebuild it with dedup backfill.')
+        result.require_intact("index/", "decisions/")
         self.collection = Collection.open(folder / "texts", FIXED_VIEW).with_marks(np.load(folder / "marks.npy"))
         self.bands = KeyIndex.open(folder / "bands.index")
         self.sources: list[str | None] = read_json(folder / "sources.json")
         self._entries = np.load(folder / "entries.npy")
+        self._simhashes: SimHashes | None = None
 
     @cached_property
     def survivors(self) -> Party:
@@ -72,16 +81,27 @@ class StoredIndex:
         return Party.unscoped(self.collection, self._entries["record"].astype(np.int64))
 
     @cached_property
-    def records(self) -> Records:
-        """The stored input rows."""
-        folder = self.result.folder / "records"
-        return Records.open(folder, Built.open(folder).facts)
+    def decisions(self) -> pa.RecordBatch:
+        """Every record's id, and whether it is kept."""
+        table = read_table(self.result.folder / "decisions", ["id", "kept"])
+        return pa.record_batch([column.combine_chunks() for column in table.columns], schema=table.schema)
 
-    @cached_property
-    def ids(self) -> pa.Array:
-        """Every record's id."""
-        return self.decided("id")
-
-    def decided(self, column: str) -> pa.Array:
-        """Return a column of the decisions, in record order."""
-        return read_table(self.result.folder / "decisions", [column])[column].combine_chunks()
+    def simhashes(self, workers: Workers) -> SimHashes:
+        """Return the SimHash tables. The first use builds them inside the result, so that they are deleted with it."""
+        folder = self.result.folder / "index" / f"simhash-{simhash.VERSION}"
+        if self._simhashes is None and not folder.exists():
+            records = np.sort(self.everything.records)
+            records = records[is_long_enough(self.collection, records, FIXED_SCHEME)]
+            if os.access(folder.parent, os.W_OK):
+                with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+                    draft = Path(scratch, folder.name)
+                    draft.mkdir()
+                    SimHashes.build(self.collection, records, workers, draft)
+                    for path in files_under(draft):
+                        flush(path)
+                    with suppress(OSError):  # another lookup was quicker
+                        draft.rename(folder)
+            else:
+                self._simhashes = SimHashes.build(self.collection, records, workers)
+        self._simhashes = self._simhashes or SimHashes.open(folder)
+        return self._simhashes

@@ -28,12 +28,15 @@ def scoped_entries(
     bits: int,
     out: Keys,
 ) -> int:
-    """Turn the entries of those records that have a place, counted from 1, into entries of members. Return their number."""
+    """Turn the entries of those records that have a place, counted from 1, into entries of members.
+
+    Return their number.
+    """
     count = 0
     for entry in entries:
         node = places[entry & np.uint64((1 << record_bits) - 1)] - 1 + first_node
         if node >= first_node:
-            out[count] = member_entry(entry >> np.uint64(key_shift), scopes[node], node, np.bool_(False), bits)
+            out[count] = member_entry(entry >> np.uint64(key_shift), scopes[node], node, False, bits)
             count += 1
     return count
 

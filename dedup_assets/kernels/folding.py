@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dedup_assets.kernels.jit import Bytes, Flags, Hashes, Numbers, kernel
+from dedup_assets.kernels.jit import Bytes, Flags, Hashes, Numbers, integer, kernel
 from dedup_assets.kernels.vectors import LANES, copy_lanes, lanes_where, trailing_zeros
 
 # Kinds of byte. A token is a WORD byte and the plain WORD bytes after it.
@@ -74,7 +74,7 @@ def fold(data: Bytes, offsets: Numbers, alphabet: Alphabet, collapse: bool, out:
         seen = extra_bytes = last_class = unspaced_run = 0
         open_starter = unsettled = visible = False
         while i < end:
-            code = np.int64(data[i])
+            code = integer(data[i])
             i += 1
             if code > 127:
                 follow = 1 + (code >= 0xE0) + (code >= 0xF0)
@@ -85,7 +85,7 @@ def fold(data: Bytes, offsets: Numbers, alphabet: Alphabet, collapse: bool, out:
             seen += 1
             if starts[code] == starts[code + 1]:
                 continue
-            trait = np.int64(traits[code])
+            trait = integer(traits[code])
             first_class = trait >> 16 & 255
             unsettled |= (0 < first_class < last_class) or (open_starter and trait & JOINS_PREVIOUS != 0)
             open_starter = trait & TAKES_NEXT != 0 or (open_starter and first_class > 0)
@@ -93,8 +93,8 @@ def fold(data: Bytes, offsets: Numbers, alphabet: Alphabet, collapse: bool, out:
 
             before = j
             for place in range(starts[code], starts[code + 1]):
-                letter = np.int64(spellings[place])
-                kind = np.int64(traits[letter]) & 255
+                letter = integer(spellings[place])
+                kind = integer(traits[letter]) & 255
                 if kind & SPACE and collapse:
                     unspaced_run = 0
                     if j > first and kinds[j - 1] & SPACE:

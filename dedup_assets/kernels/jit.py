@@ -5,11 +5,11 @@ import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import config, event
+from numba.core import event
 from numpy.typing import NDArray
 from platformdirs import user_cache_dir
 
@@ -23,18 +23,29 @@ Scores = NDArray[np.float64]
 Function = TypeVar("Function", bound=Callable[..., object])
 Scalar = TypeVar("Scalar", bound=np.generic)
 
-# numba notices a change only in a kernel's own file, not in the kernels that it calls. So the cache is named for them all.
+# numba notices a change only in a kernel's own file, not in the kernels that it calls. So the cache is named for them
+# all.
 _SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 _CACHE = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_dir("dedup"), _SOURCES.hexdigest()[:16])
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk, and release the GIL so that threads can share the work."""
+    config: Any = numba.config
     usual, config.CACHE_DIR = config.CACHE_DIR, str(_CACHE)
     try:
         return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
     finally:
         config.CACHE_DIR = usual
+
+
+if TYPE_CHECKING:
+
+    def integer(value: object) -> int:
+        """Widen to a signed 64-bit integer. Inside a kernel, `int` would keep the type of what it is given."""
+
+else:
+    integer = np.int64
 
 
 def frozen(array: NDArray[Scalar]) -> NDArray[Scalar]:
@@ -56,4 +67,4 @@ class _CompileNotice(event.Listener):
         pass
 
 
-event.register("numba:compile", _CompileNotice())
+event.register("numba:compile", _CompileNotice())  # type: ignore[no-untyped-call]

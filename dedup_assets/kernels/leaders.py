@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from dedup_assets.kernels.buckets import FRINGE
-from dedup_assets.kernels.jit import Flags, Hashes, Numbers, Scores, kernel
+from dedup_assets.kernels.jit import Flags, Hashes, Keys, Numbers, Scores, kernel
 from dedup_assets.kernels.overlap import Size, Test, load, new_bench, verify
 from dedup_assets.kernels.shingles import Texts
+from dedup_assets.kernels.vectors import set_bits
 
+SIMHASH_BITS = 3
 _RECENT = 4096  # slots in the memo that spares testing a leader once for every bucket it shares
 
 
@@ -26,6 +28,7 @@ class Roles(NamedTuple):
     records: Numbers
     scopes: Numbers  # a pair has the same scope
     sides: Numbers  # and different sides
+    simhashes: Keys  # and, unless this is empty, hashes that differ in SIMHASH_BITS at most
     outsiders: int
     everyone_leads: bool
     max_tests: int
@@ -44,7 +47,10 @@ class Clusters(NamedTuple):
 
 @kernel
 def seat_nodes(members: Hashes, sizes: Numbers, offsets: Numbers, seats: Hashes) -> None:
-    """Turn the members of each bucket into the buckets of each node. `offsets` starts as zeros, two more than the nodes."""
+    """Turn the members of each bucket into the buckets of each node.
+
+    `offsets` starts as zeros, two more than the nodes.
+    """
     for member in members:
         offsets[(member >> 1) + 2] += 1
     for node in range(1, len(offsets)):
@@ -100,6 +106,11 @@ def join_leaders(
                         continue
                     recent[leader % _RECENT] = node << 32 | leader
                     if roles.scopes[leader] != roles.scopes[node] or roles.sides[leader] == roles.sides[node]:
+                        continue
+                    if (
+                        len(roles.simhashes)
+                        and set_bits(roles.simhashes[leader] ^ roles.simhashes[node]) > SIMHASH_BITS
+                    ):
                         continue
                     crowded_tests += bucket >= graph.first_crowded
                     if crowded_tests > roles.max_tests:

@@ -4,13 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dedup_assets.kernels.jit import Flags, Hashes, Keys, Numbers, kernel
+from dedup_assets.kernels.jit import Flags, Hashes, Keys, Numbers, integer, kernel
 from dedup_assets.kernels.shingles import Texts
 from dedup_assets.kernels.tokens import COUNTED, FLAG_BITS, LINE_START, mix
 
 
 class Lines(NamedTuple):
-    """The lines of a batch of records. Those of row r are `offsets[r] : offsets[r + 1]`; `ends` count the record's units."""
+    """The lines of a batch of records.
+
+    Those of row r are `offsets[r] : offsets[r + 1]`; `ends` count the record's units.
+    """
 
     keys: Keys
     ends: Hashes
@@ -29,7 +32,7 @@ def split_lines(texts: Texts, records: Numbers, salts: Keys, out: Lines) -> None
         key, counted, salt = np.uint64(0), 0, salts[row]
         # No branch on the line break: each unit overwrites its line's slots.
         for i in range(len(units)):
-            begins = np.int64(units[i] & LINE_START)
+            begins = integer(units[i] & LINE_START)
             carried = begins - 1
             line += begins
             key = (key & np.uint64(carried)) * np.uint64(0x9E3779B97F4A7C15) + mix(
@@ -61,7 +64,10 @@ def first_in_record(lines: Lines, out: Flags) -> None:
 
 @kernel
 def find_keys(keys: Keys, known: Keys, directory: Numbers, shift: int, out: Numbers) -> None:
-    """Give each key's place in the sorted `known`, or -1. `directory[d]` is the first place whose upper bits are d or more."""
+    """Give each key's place in the sorted `known`, or -1.
+
+    `directory[d]` is the first place whose upper bits are d or more.
+    """
     for i in range(len(keys)):
         out[i] = -1
         slot = keys[i] >> np.uint64(shift)
@@ -72,19 +78,22 @@ def find_keys(keys: Keys, known: Keys, directory: Numbers, shift: int, out: Numb
 
 @kernel
 def marked_blocks(lines: Lines, recurring: Flags, min_tokens: int, out: Numbers) -> int:
-    """Write row, start, end, tokens and key for each run of recurring lines that is long enough. Return their number."""
+    """Write row, start, end, tokens and key for each run of recurring lines that is long enough.
+
+    Return their number.
+    """
     count = 0
     for row in range(len(lines.offsets) - 1):
         first, last = lines.offsets[row], lines.offsets[row + 1]
         start, tokens, key = 0, 0, np.uint64(0)
         for line in range(first, last):
             if not recurring[line]:
-                start, tokens, key = np.int64(lines.ends[line]), 0, np.uint64(0)
+                start, tokens, key = integer(lines.ends[line]), 0, np.uint64(0)
                 continue
             tokens += lines.tokens[line]
             key = mix(key) + lines.keys[line]
             if tokens >= min_tokens and (line + 1 == last or not recurring[line + 1]):
                 out[count, 0], out[count, 1], out[count, 2] = row, start, lines.ends[line]
-                out[count, 3], out[count, 4] = tokens, np.int64(key)
+                out[count, 3], out[count, 4] = tokens, integer(key)
                 count += 1
     return count

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dedup_assets.kernels.jit import Hashes, Keys, Numbers, Scores, kernel
+from dedup_assets.kernels.jit import Hashes, Keys, Numbers, Scores, integer, kernel
 from dedup_assets.kernels.shingles import Texts, hash_shingles
 
 WIDE = 4  # repetitive records must also pass on shingles this many times as long
@@ -18,8 +18,8 @@ _HALF, _STAMP = np.uint64(32), np.uint64(0xFFFFFFFC)
 class Test(NamedTuple):
     """What a pair must meet.
 
-    Boilerplate vetoes a duplicate whose other shingles miss the threshold. With `leak_floor` set, it vetoes only where the
-    other record has that many shingles of its own and most of them are absent.
+    Boilerplate vetoes a duplicate whose other shingles miss the threshold. With `leak_floor` set, it vetoes only where
+    the other record has that many shingles of its own and most of them are absent.
     """
 
     width: int
@@ -78,7 +78,10 @@ def arrange(texts: Texts, record: int, width: int, out: Hashes) -> tuple[int, in
 
 @kernel
 def load(texts: Texts, record: int, width: int, slots: Keys, shingles: Hashes) -> Size:
-    """Fill the table with a record's shingles. The distinct ones are left at the front of `shingles`, boilerplate first."""
+    """Fill the table with a record's shingles.
+
+    The distinct ones are left at the front of `shingles`, boilerplate first.
+    """
     marked, total = arrange(texts, record, width, shingles)
     last = np.uint64(slot_count(total) - 1)
     for i in range(slot_count(total)):
@@ -156,8 +159,7 @@ def passes_wide(texts: Texts, record: int, others: Texts, other: int, test: Test
     other_size = load(others, other, wide.width, bench.spare_slots, bench.shingles)
     size = load(texts, record, wide.width, bench.spare_slots, bench.shingles)
     return (
-        probe(bench.spare_slots, size, np.int64(1), others, other, other_size, wide, wide.threshold, bench.shingles)
-        >= 0
+        probe(bench.spare_slots, size, integer(1), others, other, other_size, wide, wide.threshold, bench.shingles) >= 0
     )
 
 
@@ -174,7 +176,10 @@ def verify(
     floor: float,
     bench: Bench,
 ) -> float:
-    """Put the record that is loaded in `bench.slots` and `other` through the whole test. Return their similarity, or FAILED."""
+    """Put the record that is loaded in `bench.slots` and `other` through the whole test.
+
+    Return their similarity, or FAILED.
+    """
     similarity = probe(bench.slots, size, stamp, others, other, other_size, test, floor, bench.shingles)
     if similarity >= 0 and (repetitive(size) or repetitive(other_size)):
         return similarity if passes_wide(texts, record, others, other, test, bench) else FAILED
@@ -193,4 +198,4 @@ def verify_pairs(
         if pair == 0 or other != partners[pair - 1]:
             other_size = load(others, other, test.width, bench.slots, bench.shingles)
         size = load(texts, record, test.width, bench.slots, bench.shingles)
-        out[pair] = verify(texts, record, size, np.int64(1), others, other, other_size, test, test.threshold, bench)
+        out[pair] = verify(texts, record, size, integer(1), others, other, other_size, test, test.threshold, bench)

@@ -6,7 +6,7 @@ A unit's upper 30 bits are its hash. `COUNTED` units add up to a length in token
 import numpy as np
 
 from dedup_assets.kernels.folding import NEWLINE, START, UNCOUNTED, WORD, Folded
-from dedup_assets.kernels.jit import Hashes, Numbers, kernel
+from dedup_assets.kernels.jit import Hashes, Numbers, integer, kernel
 from dedup_assets.kernels.vectors import LANES, lanes_where, set_bits, trailing_zeros, word_at
 
 LINE_START = 1
@@ -83,7 +83,7 @@ def character_units(folded: Folded, units: Hashes, sizes: Numbers, tokens: Numbe
         counted, previous = 0, NEWLINE
         while start < end:
             length = 1 + (text[start] >= 0x80) + (text[start] >= 0xE0) + (text[start] >= 0xF0)
-            kind = np.int64(kinds[start])
+            kind = integer(kinds[start])
             begins = kind & (WORD | UNCOUNTED) == WORD and (kind & START != 0 or previous & WORD == 0)
             flags = begins * COUNTED + (previous & NEWLINE != 0) * LINE_START
             units[count] = mix(word_at(text, start) & _LOW_BYTES[length]) << np.uint64(FLAG_BITS) | np.uint64(flags)

@@ -17,8 +17,8 @@ MIN_BLOCK_TOKENS = 8
 def find_boilerplate(party: Party, min_records: int, min_tokens: int, scratch: Path, workers: Workers) -> Numbers:
     """Return a row of record, start, end, tokens and key for each block. Lines recur within a scope only.
 
-    A line is repeated when `min_records` texts have it. It is boilerplate when that many of them also have `min_tokens` of
-    unrepeated text: a story that is reprinted under many headlines is repeated, but is no boilerplate.
+    A line is repeated when `min_records` texts have it. It is boilerplate when that many of them also have `min_tokens`
+    of unrepeated text: a story that is reprinted under many headlines is repeated, but is no boilerplate.
     """
     collection, tasks = party.collection, party.collection.batches(party.records)
     salts = party.scopes.astype(np.uint64) << np.uint64(32)

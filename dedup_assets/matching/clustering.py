@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from dedup_assets.kernels import leaders as kernels
-from dedup_assets.kernels.jit import Flags, Numbers, Scores
+from dedup_assets.kernels.jit import Flags, Keys, Numbers, Scores
 from dedup_assets.kernels.leaders import Clusters, Graph, Roles
 from dedup_assets.kernels.overlap import FAILED, Test, verify_pairs
 from dedup_assets.matching.bands import Scheme
@@ -19,6 +19,7 @@ from dedup_assets.workers import Workers, batches
 MAX_TESTS = 500  # for one record, in crowded buckets
 NO_CAP = 1 << 62
 _LANES_PER_THREAD = 4
+_NO_HASHES = np.empty(0, np.uint64)
 
 
 @dataclass(frozen=True)
@@ -32,14 +33,21 @@ class Matches:
 
 
 def cluster(party: Party, buckets: Buckets, test: Test, workers: Workers) -> Matches:
-    """Join each record to its most similar earlier leader. A record that joins none becomes a leader, so nothing chains."""
+    """Join each record to its most similar earlier leader.
+
+    A record that joins none becomes a leader, so nothing chains.
+    """
     sides = np.arange(len(party.records))
-    return _settle(party, party, buckets, Roles(party.records, party.scopes, sides, 0, False, MAX_TESTS), test, workers)
+    return _settle(
+        party, party, buckets, Roles(party.records, party.scopes, sides, _NO_HASHES, 0, False, MAX_TESTS), test, workers
+    )
 
 
 def link(party: Party, sides: Numbers, buckets: Buckets, test: Test, workers: Workers) -> Matches:
     """Find for each record the most similar earlier one on another side."""
-    return _settle(party, party, buckets, Roles(party.records, party.scopes, sides, 0, True, MAX_TESTS), test, workers)
+    return _settle(
+        party, party, buckets, Roles(party.records, party.scopes, sides, _NO_HASHES, 0, True, MAX_TESTS), test, workers
+    )
 
 
 def near_copies(
@@ -50,8 +58,12 @@ def near_copies(
     test: Test,
     workers: Workers,
     max_tests: int = MAX_TESTS,
+    simhashes: tuple[Keys, Keys] | None = None,
 ) -> Matches:
-    """Find for each record the most similar one of another collection."""
+    """Find for each record the most similar one of another collection.
+
+    `simhashes` are the two collections', in order.
+    """
     hits = list(workers.map(lambda band: outside_index.shared(index, band), range(index.bands)))
     outside = outside.among(outside_index.records(np.concatenate([theirs for theirs, _ in hits])))
     party = party.among(index.records(np.concatenate([mine for _, mine in hits])))
@@ -59,7 +71,8 @@ def near_copies(
         return Matches(party.records[:0], party.records[:0], np.empty(0), party.records[:0])
     buckets = find_buckets([outside, party], [outside_index, index], hits.__getitem__, test, workers)
     records, scopes = np.concatenate([outside.records, party.records]), np.concatenate([outside.scopes, party.scopes])
-    roles = Roles(records, scopes, np.arange(len(records)), len(outside.records), False, max_tests)
+    hashes = np.concatenate([simhashes[1][outside.records], simhashes[0][party.records]]) if simhashes else _NO_HASHES
+    roles = Roles(records, scopes, np.arange(len(records)), hashes, len(outside.records), False, max_tests)
     return _settle(party, outside, buckets, roles, test, workers)
 
 
@@ -110,7 +123,10 @@ def rescore(
     test: Test,
     workers: Workers,
 ) -> tuple[Scores, Flags]:
-    """Judge pairs from scratch, as exact copies or, given a scheme, as near ones. Return the scores, and which are exact."""
+    """Judge pairs from scratch, as exact copies or, given a scheme, as near ones.
+
+    Return the scores, and which are exact.
+    """
     same = (collection.digests[records] == others.digests[partners]).all(axis=1) & (collection.characters[records] > 0)
     scores = np.where(same, 1.0, FAILED)
     if scheme:
@@ -120,7 +136,10 @@ def rescore(
 
 
 def _settle(party: Party, outside: Party, buckets: Buckets, roles: Roles, test: Test, workers: Workers) -> Matches:
-    """Take the nodes in rank-ordered blocks. Threads share a block by its independent parts, so the result is the serial one."""
+    """Take the nodes in rank-ordered blocks.
+
+    Threads share a block by its independent parts, so the result is the serial one.
+    """
     count, collection, others = len(roles.records), party.collection, outside.collection
     offsets, seats = np.zeros(count + 2, np.int64), np.empty(len(buckets.members), np.uint32)
     kernels.seat_nodes(buckets.members, buckets.sizes, offsets, seats)

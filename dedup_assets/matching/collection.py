@@ -43,7 +43,7 @@ class Collection:
         with (folder / "units.u32").open("wb") as units, (folder / "records.bin").open("wb") as records:
             for batch in prepared:
                 units.writelines(piece.data for piece in batch.units)
-                columns = [batch.digests, batch.characters, batch.tokens, batch.sizes]
+                columns: list[np.ndarray] = [batch.digests, batch.characters, batch.tokens, batch.sizes]
                 records.write(np.rec.fromarrays(columns, dtype=_SUMMARY).data)
             for file, spare in (units, 4), (records, _SUMMARY.itemsize):
                 file.write(bytes(spare))  # an empty file cannot be mapped

@@ -18,7 +18,10 @@ _KEYS_PER_TASK = 1 << 21
 def frequent_keys(
     keys_of: Callable[[slice], Keys], tasks: Sequence[slice], at_least: int, scratch: Path, workers: Workers
 ) -> Keys:
-    """Return, sorted, the keys that the tasks give `at_least` times. Sorted runs are spilled, then counted range by range."""
+    """Return, sorted, the keys that the tasks give `at_least` times.
+
+    Sorted runs are spilled, then counted range by range.
+    """
 
     def sorted_run(task: slice) -> Keys:
         keys = keys_of(task)
@@ -42,8 +45,8 @@ def frequent_keys(
             keys = np.frombuffer(bytearray().join(pieces), np.uint64)
             keys.sort()
             later = keys[at_least - 1 :]
-            enough = later[later == keys[: len(later)]]
-            return enough[np.diff(enough, prepend=~enough[:1]) != 0]
+            enough: Keys = later[later == keys[: len(later)]]
+            return enough[np.flatnonzero(np.diff(enough, prepend=~enough[:1]))]
 
         return np.concatenate(list(workers.map(frequent, batches(np.diff(cuts).sum(axis=0), _KEYS_PER_TASK))))
 

@@ -33,7 +33,10 @@ class KeyIndex:
     def build(
         cls, path: Path | None, bands: int, records: Numbers, keys: Iterable[Keys], workers: Workers
     ) -> "KeyIndex":
-        """Index ascending `records` by `keys`, which come as batches of shape (bands, n). With no path, in a nameless file."""
+        """Index ascending `records` by `keys`, which come as batches of shape (bands, n).
+
+        With no path, in a nameless file.
+        """
         bits = int(records[-1]).bit_length() if len(records) else 0
         with path.open("w+b") if path else tempfile.TemporaryFile() as file:
             file.write(np.array((bands, len(records), bits), _HEADER).tobytes())
@@ -65,7 +68,10 @@ class KeyIndex:
         return (entries & np.uint64(2**self.bits - 1)).astype(np.int64)
 
     def shared(self, other: "KeyIndex", band: int) -> tuple[Keys, Keys]:
-        """Return the entries, here and in `other`, of the keys that both have. The larger index is searched, never scanned."""
+        """Return the entries, here and in `other`, of the keys that both have.
+
+        The larger index is searched, never scanned.
+        """
         if other.count < self.count:
             theirs, mine = other.shared(self, band)
             return mine, theirs
@@ -101,4 +107,5 @@ class KeyIndex:
 def ranges(starts: Numbers, ends: Numbers) -> Numbers:
     """Concatenate `arange(start, end)` for every pair."""
     sizes = ends - starts
-    return np.repeat(starts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
+    places: Numbers = np.repeat(starts - np.cumsum(sizes) + sizes, sizes)
+    return places + np.arange(len(places))

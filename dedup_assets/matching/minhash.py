@@ -18,7 +18,7 @@ SEED = 1
 @cache
 def _permutations(count: int) -> Hashes:
     """Return factors and terms, padded so that the kernel's vector loop has no remainder."""
-    from datasketch import MinHash  # noqa: PLC0415 - it loads SciPy, which a run that signs nothing can spare
+    from datasketch import MinHash  # it loads SciPy, which a run that signs nothing can spare
 
     permutations = np.asarray(MinHash(count, seed=SEED, scheme="affine32").permutations, np.uint32)
     return np.pad(permutations, ((0, 0), (0, -count % shingles.PERMUTATION_BLOCK)))

@@ -4,6 +4,7 @@ import hashlib
 import threading
 import unicodedata
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -83,7 +84,7 @@ def unit_spans(text: str, view: View) -> Numbers:
             for each in text[1:]
         ]
         cuts = np.flatnonzero([True, *alone, True])
-        pieces = [settle(text[start:end], view.fold_case) for start, end in zip(cuts[:-1], cuts[1:], strict=True)]
+        pieces = [settle(text[start:end], view.fold_case) for start, end in pairwise(cuts)]
         starts, ends = (np.repeat(edge, list(map(len, pieces))) for edge in (cuts[:-1], cuts[1:]))
         folded = _fold(pa.array(["".join(pieces)]), view, trace=True)
     spans = np.empty(2 * folded.starts[1], np.int64)

@@ -72,7 +72,7 @@ def _published_snapshot(context: AssetExecutionContext, run: ResourceParam[Run])
     stale = made_stale(output, run.job.snapshot)
     if stale:
         context.log.warning("These snapshots are now stale: %s", ", ".join(stale))
-    metadata = {
+    metadata: dict[str, Any] = {
         "path": MetadataValue.path(str(output.link(run.job.snapshot))),
         "files": len(result.manifest.files),
         "bytes": sum(state.size for state in result.manifest.files.values()),

@@ -77,7 +77,10 @@ def backfill_schedule(project: Project) -> ScheduleDefinition:
 
 
 def _survey(project: Project, instance: DagsterInstance) -> list[Due]:
-    """List what is due and not under way. Runs are read first, so that one which ends meanwhile is not started again."""
+    """List what is due and not under way.
+
+    Runs are read first, so that one which ends meanwhile is not started again.
+    """
     fail_killed_runs(instance, project.output)
     under_way = {run.tags.get(PARTITION_TAG) for run in instance.get_runs(RunsFilter(statuses=_UNFINISHED))}
     names = project.snapshots()

@@ -2,12 +2,13 @@
 
 from typing import Any
 
+import pyarrow as pa
 from dagster import MetadataValue, TableColumn, TableRecord, TableSchema
 
 from dedup_assets.run import Run
 
 _PREVIEW_ROWS = 5
-_CELL_CHARACTERS = 80
+CELL_CHARACTERS = 80
 
 
 def stage_metadata(run: Run, name: str) -> dict[str, Any]:
@@ -15,6 +16,7 @@ def stage_metadata(run: Run, name: str) -> dict[str, Any]:
     built = run.stages[name]
     counts = {key: value for key, value in built.facts.items() if type(value) is int}
     rows, head = run.db.preview(name, _PREVIEW_ROWS)
+    head = _with_ids(run, head)
     # A table, not Markdown: users' ids and names then stay text.
     records = [TableRecord({column: _cell(value) for column, value in row.items()}) for row in head.to_pylist()]
     schema = TableSchema([TableColumn(field.name, str(field.type)) for field in head.schema])
@@ -28,7 +30,17 @@ def stage_metadata(run: Run, name: str) -> dict[str, Any]:
     }
 
 
+def _with_ids(run: Run, head: pa.Table) -> pa.Table:
+    """Show who the record numbers are."""
+    for name in ("leader", "record"):
+        if name in head.column_names and "id" not in head.column_names:
+            ids = dict(zip(*run.db.run("ids_of", records=head[name].to_pylist()).to_pydict().values(), strict=True))
+            column = pa.array([ids[record] for record in head[name].to_pylist()], pa.string())
+            head = head.add_column(0, "id" if name == "record" else f"{name}_id", column)
+    return head
+
+
 def _cell(value: object) -> str | int | float | bool | None:
     if value is None or isinstance(value, int | float):
         return value
-    return (value.hex() if isinstance(value, bytes) else str(value))[:_CELL_CHARACTERS]
+    return (value.hex() if isinstance(value, bytes) else str(value))[:CELL_CHARACTERS]

@@ -27,7 +27,10 @@ class Roles:
 
 @dataclass(frozen=True)
 class Wanted:
-    """The columns that settings name, and the table of settings that names them. `likely` serves where those are unset."""
+    """The columns that settings name, and the table of settings that names them.
+
+    `likely` serves where those are unset.
+    """
 
     columns: Columns
     setting: str = "columns"
@@ -79,7 +82,10 @@ def holds_text(kind: pa.DataType) -> bool:
 
 
 def column_of(values: list[Any]) -> pa.Array | pa.ChunkedArray:
-    """Make a column of Python values. If no one type holds them all unchanged, it is text, with JSON for what was not."""
+    """Make a column of Python values.
+
+    If no one type holds them all unchanged, it is text, with JSON for what was not.
+    """
     if _of_one_kind(values):
         try:
             return pa.array(values)

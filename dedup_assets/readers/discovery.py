@@ -71,7 +71,7 @@ def find_files(patterns: Sequence[Path], excluded: Sequence[Path] = ()) -> Found
                 raise DedupError(f"{short_path(pattern)} is not in a known format. {_FORMATS}")
             files = [pattern]
         else:
-            matches = [pattern] if pattern.is_dir() else sorted(map(Path, glob.glob(str(pattern), recursive=True)))  # noqa: PTH207
+            matches = [pattern] if pattern.is_dir() else _expand(pattern)
             if not matches:
                 raise DedupError(
                     f"{short_path(pattern)} " + ("is not a regular file." if pattern.exists() else "does not exist.")
@@ -135,6 +135,13 @@ def _is_readable(path: Path) -> bool:
 
 def _printable(path: Path) -> str:
     return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def _expand(pattern: Path) -> list[Path]:
+    """Only what follows the existing folders is a pattern: their own names may have brackets."""
+    fixed = _fixed_part(pattern)
+    matches = glob.glob(str(pattern.relative_to(fixed)), root_dir=fixed, recursive=True)  # noqa: PTH207
+    return sorted(fixed / match for match in matches)
 
 
 def _fixed_part(pattern: Path) -> Path:

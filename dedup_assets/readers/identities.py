@@ -54,7 +54,10 @@ def identities(stored: Ingested, workers: Workers) -> pl.DataFrame:
 
 
 def _suffix_repeats(table: pl.DataFrame, records: Records, workers: Workers) -> pl.DataFrame:
-    """Make the later records of an id `id#2`, `id#3`. Their order comes from their content, not from the order of the files."""
+    """Make the later records of an id `id#2`, `id#3`.
+
+    Their order comes from their content, not from the order of the files.
+    """
     schema = pa.schema(sorted(records.schema, key=lambda field: field.name))
 
     def hashes(shard: Shard) -> pl.Series:

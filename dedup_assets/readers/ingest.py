@@ -63,7 +63,11 @@ def ingest(files: Sequence[InputFile], wanted: Wanted, folder: Path, workers: Wo
         schemas.setdefault(piece.origin, []).append(piece.schema)
     roles = {file.name: _roles(schemas[file.name], wanted, file.label) for file in files if file.name in schemas}
     records = Records(
-        folder, [Shard(each.file, each.row_groups, each.count, each.origin, roles[each.origin].text) for each in pieces]
+        folder,
+        [
+            Shard(each.file, each.row_groups, each.count, each.origin, roles[each.origin].text, roles[each.origin].id)
+            for each in pieces
+        ],
     )
     schema, mixed = _common_schema(records, [piece.schema for piece in pieces])
     (folder / SCHEMA).write_bytes(schema.serialize())
@@ -135,7 +139,8 @@ def _roles(schemas: Sequence[pa.Schema], wanted: Wanted, label: str) -> Roles:
     for kind in {schema.field(roles.text).type for schema in schemas if roles.text in schema.names}:
         if not holds_text(kind):
             raise DedupError(
-                f'The column "{roles.text}" of {label} holds {kind}, not text. Choose another with --set {wanted.setting}.text=NAME'
+                f'The column "{roles.text}" of {label} holds {kind}, not text. '
+                f"Choose another with --set {wanted.setting}.text=NAME"
             )
     return roles
 

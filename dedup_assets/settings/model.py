@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, mo
 
 from dedup_assets.matching.bands import Scheme, choose_bands
 from dedup_assets.settings.profiles import merged, over_profile
+from dedup_assets.workers import Workers
 
 MOST_PERMUTATIONS = 4096
 
@@ -129,18 +130,11 @@ class Resources(Table):
     threads: Annotated[Count, Field(le=1024)] | None = None
     memory: Annotated[ByteSize, Field(ge=256_000_000)] | None = None
 
-    def thread_count(self) -> int:
-        """Return the setting, or else the cores that this process may use."""
+    def workers(self) -> Workers:
+        """Return the threads and memory: by default the cores that this process may use, and half of the RAM."""
         process = psutil.Process()
-        return (
-            self.threads
-            or (len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count())
-            or 1
-        )
-
-    def memory_bytes(self) -> int:
-        """Return the setting, or else half of the RAM."""
-        return int(self.memory or psutil.virtual_memory().total // 2)
+        cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()
+        return Workers(self.threads or cores or 1, int(self.memory or psutil.virtual_memory().total // 2))
 
 
 class ProjectSettings(Table):
@@ -187,7 +181,7 @@ class Settings(Rules):
 
     def rules_for(self, source: str | None) -> Rules:
         """Return the rules in force for a source."""
-        return self.sources[source] if source in self.sources else self.rules
+        return self.sources.get(source or "") or self.rules
 
     def stated(self) -> dict[str, Any]:
         """Return, as JSON values, the settings that a result depends on."""

@@ -44,14 +44,12 @@ def build(step: Step) -> Facts:
 
     view = view_of(step.settings)
     facts = step.db.row("boilerplate_marks", view_name=view.name, shown=_SHOWN_BLOCKS)
-    commonest = facts.pop("commonest") or []
-    examples = step.records.take_texts(np.array([block["record"] for block in commonest], np.int64), step.workers)
+    commonest = np.array(facts["commonest"] or [], np.int64).reshape(-1, 4)
+    examples = step.records.take_texts(commonest[:, 1], step.workers).to_pylist()
     facts["commonest"] = []
-    for block, text in zip(commonest, examples.to_pylist(), strict=True):
-        spans = unit_spans(text, view)[block["start_unit"] : block["end_unit"]]
-        facts["commonest"].append(
-            {"records": block["records"], "text": text[spans[0, 0] : spans[-1, 1]][:_SHOWN_CHARACTERS]}
-        )
+    for (count, _, start, end), text in zip(commonest.tolist(), examples, strict=True):
+        spans = unit_spans(text, view)[start:end]
+        facts["commonest"].append({"records": count, "text": text[spans[0, 0] : spans[-1, 1]][:_SHOWN_CHARACTERS]})
     return facts
 
 

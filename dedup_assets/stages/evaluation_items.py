@@ -68,8 +68,5 @@ def _read(step: Step, name: str, delivery: Delivery) -> pa.Table:
 
 
 def _stored(result: Published, condition: pc.Expression) -> pa.Table:
-    if damaged := result.damaged_files("evaluation/"):
-        raise DedupError(
-            f'The snapshot "{result.manifest.snapshot}" is damaged at {damaged[0]}. Run it again from its files.'
-        )
+    result.require_intact("evaluation/")
     return read_table(result.folder / "evaluation").filter(condition)

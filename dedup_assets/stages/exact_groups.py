@@ -11,7 +11,7 @@ from dedup_assets.store.stage_files import Facts
 
 
 def pools(settings: Settings) -> tuple[int | None, dict[str, int | None]]:
-    """Number the pool of the top-level rules, and of each source that is in another. None stands for a source by itself.
+    """Number the pool of the top-level rules, and of each source that is in another. None is no pool.
 
     Sources share a pool, and so lose copies to each other, when both allow it and they agree on what a duplicate is.
     """

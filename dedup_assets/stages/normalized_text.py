@@ -39,11 +39,9 @@ def build(step: Step) -> Facts:
 
     parts = []
     for group in step.sources.grouped(view_of):
-        collection, members = collections[view_of(group.rules)], np.flatnonzero(group.members)
-        lengths = {"characters": collection.characters[members], "tokens": collection.tokens[members]}
-        parts.append(
-            pa.table({"record": members.astype(np.uint32), "sha256": collection.digest_array(members), **lengths})
-        )
+        collection, own = collections[view_of(group.rules)], np.flatnonzero(group.members)
+        lengths = {"characters": collection.characters[own], "tokens": collection.tokens[own]}
+        parts.append(pa.table({"record": own.astype(np.uint32), "sha256": collection.digest_array(own), **lengths}))
     table = pa.concat_tables(parts)
     step.db.save("normalized_text", table.sort_by("record") if len(parts) > 1 else table)
     view = view_of(step.settings)

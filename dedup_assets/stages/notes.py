@@ -26,21 +26,15 @@ def _why_nothing(step: Step, report: dict[str, Any]) -> str:
     near, total = step.settings.near, report["input_records"]
     short = int(np.count_nonzero(step.column("normalized_text", "tokens") < near.min_tokens))
     links = report["links"]
+    empty, held_out = report["empty_records"], report["evaluation_records"]
+    scopes, snapshots = links["across_scopes"], links["across_snapshots"]
     causes = {
-        f"{report['empty_records']:,} records have no text (check columns.text)": 2 * report["empty_records"] > total,
-        f"{report['evaluation_records']:,} records are evaluation records, which always stay": 2
-        * report["evaluation_records"]
-        > total,
+        f"{empty:,} records have no text (check columns.text)": 2 * empty > total,
+        f"{held_out:,} records are evaluation records, which always stay": 2 * held_out > total,
         f"{short:,} records have under {near.min_tokens} tokens and match only exactly (near.min_tokens)": 2 * short
         > total,
-        f"{links['across_scopes']:,} have a copy in another source and are only linked (scope.cross_source)": links[
-            "across_scopes"
-        ]
-        > 0,
-        f"{links['across_snapshots']:,} have a copy in an earlier snapshot and are only linked (scope.cross_snapshot)": links[
-            "across_snapshots"
-        ]
-        > 0,
+        f"{scopes:,} have a copy in another source and are only linked (scope.cross_source)": scopes > 0,
+        f"{snapshots:,} have a copy in an earlier snapshot and are only linked (scope.cross_snapshot)": snapshots > 0,
         f"near.action is {near.action}": near.action != "remove",
     }
     usual = f"no two records of a source are the same, or similar to {near.threshold} or more (near.threshold)"
@@ -49,8 +43,8 @@ def _why_nothing(step: Step, report: dict[str, Any]) -> str:
 
 def _why_so_many(step: Step, report: dict[str, Any]) -> str:
     causes = {
-        "exact_removed": f"have the same text as another. Check that {_some(report['columns']['text'])} is the column that you meant",
-        "near_dup_removed": "are near copies, as letters from one template are. If each counts by itself, set near.action=off",
+        "exact_removed": f"have the same text as another. Check that {_some(report['columns']['text'])} is the text",
+        "near_dup_removed": "are near copies, as letters from one template are. To keep them, set near.action=off",
         "earlier_snapshot_removed": "are copies of records in earlier snapshots",
         "decontam_removed": "are copies of evaluation items. Check that the evaluation sets are not the training data",
     }
@@ -65,6 +59,8 @@ def _on_input(step: Step, report: dict[str, Any]) -> Iterator[str]:
     inputs = step.before["snapshot_inputs"].facts
     if report["skipped_files"]:
         yield f"Not read, as they are neither Parquet nor JSON Lines: {_some(report['skipped_files'])}."
+    if report["forgotten_records"]:
+        yield f"{report['forgotten_records']:,} records of the input were forgotten, and are in none of these counts."
     if inputs["mixed_columns"]:
         yield f"Written as text, as their types differ between files: {_some(inputs['mixed_columns'])}."
     if inputs["repeated_ids"]:
@@ -79,9 +75,12 @@ def _on_matching(step: Step, report: dict[str, Any]) -> Iterator[str]:
     if near.action != "off" and recall < WANTED_RECALL:
         yield f"{scheme.bands} bands of {scheme.rows} rows find only {recall:.0%} of the pairs right at the threshold."
     if report["capped_records"]:
-        yield f"The search stopped after {MAX_TESTS} tests for {report['capped_records']:,} records with very many look-alikes. Some may have a copy that stayed."
+        yield (
+            f"The search stopped after {MAX_TESTS} tests for {report['capped_records']:,} records "
+            "with very many look-alikes. Some may have a copy that stayed."
+        )
     if report["leaked_records"] and not report["decontam_removed"]:
-        yield f"{report['leaked_records']:,} training records leak evaluation items and were not removed (decontam.action)."
+        yield f"{report['leaked_records']:,} records leak evaluation items and were not removed (decontam.action)."
 
 
 def _some(names: list[str]) -> str:

@@ -37,10 +37,10 @@ def write_outputs(step: Step) -> None:
         own, rows = inputs[start:end], decided[start:end]
         named = {
             "cluster_id": ids.take(rows["leader"]),
-            "family_id": ids.take(rows["family"]),
+            "family_id": ids.take(rows["family_leader"]),
             "canonical_id": pc.coalesce(ids.take(rows["canonical"]), rows["earlier_id"].cast(ids.type)),
         }
-        rest = rows.drop_columns(["leader", "family", "canonical", "earlier_id"])
+        rest = rows.drop_columns(["leader", "family_leader", "canonical", "earlier_id"])
         return pa.table(
             {
                 "id": ids[start:end],

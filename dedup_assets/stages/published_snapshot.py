@@ -46,6 +46,8 @@ def build(step: Step, checks: Mapping[str, str]) -> Published:
             neighbours=job.neighbours,
         )
         publish(job.output, folder, manifest, step.workers)
+        if job.forgotten.whole:  # only an outright request gets this far, and it brings the name back into use
+            job.forgotten.model_copy(update={"whole": False}).write(job.output, job.snapshot)
     finally:
         drop_unpublished(job.output, job.snapshot)
     return Published.open(folder)

@@ -57,6 +57,7 @@ def _report(step: Step) -> dict[str, Any]:
         "kept_with_copy_count": facts["decontaminated_set"]["kept_with_copy_count"],
         "empty_records": facts["normalized_text"]["empty_records"],
         "rejected_records": 0,
+        "forgotten_records": facts["snapshot_inputs"].get("forgotten_records", 0),
         "evaluation_records": facts["exact_groups"]["evaluation_records"],
         "near_dup_clusters": facts["verified_clusters"]["clusters"],
         "capped_records": facts["verified_clusters"]["capped_records"],

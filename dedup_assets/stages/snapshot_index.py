@@ -1,4 +1,7 @@
-"""MinHash bands of every record under the fixed scheme. Later snapshots and lookups search them, and default settings reuse them."""
+"""MinHash bands of every record under the fixed scheme.
+
+Later snapshots and lookups search them, and default settings reuse them.
+"""
 
 import numpy as np
 

@@ -5,6 +5,7 @@ from dataclasses import asdict
 import polars as pl
 
 from dedup_assets.errors import DedupError
+from dedup_assets.history.tombstones import find_forgotten, without
 from dedup_assets.readers.columns import Wanted
 from dedup_assets.readers.identities import identities
 from dedup_assets.readers.ingest import ingest
@@ -23,6 +24,14 @@ def build(step: Step) -> Facts:
         records, table, facts = _restore(step)
     else:
         records, table, facts = _read(step)
+    requests = step.job.forgotten.requests
+    for request in requests[facts.get("forget_requests", 0) :]:
+        gone = find_forgotten(records, request, step.workers)
+        records, table = without(records, gone, step.workers), table.filter(~pl.int_range(pl.len()).is_in(gone))
+        facts["forgotten_records"] = facts.get("forgotten_records", 0) + len(gone)
+    if not len(records):
+        raise DedupError(f'Every record of the snapshot "{step.job.snapshot}" has been forgotten.')
+    facts["forget_requests"] = len(requests)
     sources = table.group_by("source").agg(records=pl.len()).sort("source").with_row_index("source_code")
     table = table.join(sources.drop("records"), on="source", nulls_equal=True, maintain_order="left")
     step.db.save("sources", sources.to_arrow())
@@ -52,11 +61,8 @@ def _read(step: Step) -> tuple[Records, pl.DataFrame, Facts]:
 
 def _restore(step: Step) -> tuple[Records, pl.DataFrame, Facts]:
     previous = step.job.previous
-    if previous is None or (damaged := previous.damaged_files("records/")):
-        where = f" at {damaged[0]}" if previous else ""
-        raise DedupError(
-            f'The stored records of the snapshot "{step.job.snapshot}" are damaged{where}. Run it again from its input files.'
-        )
+    assert previous, "a job without input files is planned from a result"
+    previous.require_intact("records/")
     stored = Built.open(previous.folder / "records")
     records = Records.open(step.folder, stored.facts)
     for name in {SCHEMA, *(shard.file for shard in records.shards)}:
@@ -70,6 +76,8 @@ def _refuse_addresses(source: pl.Series, settings: Settings) -> None:
     counts = source.drop_nulls().value_counts(name="records")["records"]
     if settings.columns.source is None and len(counts) > MOST_UNNAMED_SOURCES and 2 * (counts == 1).sum() > len(counts):
         raise DedupError(
-            f'The column "source" has {len(counts):,} values, most of them used once, and copies are removed only within a source. '
-            "To ignore it (as for URLs), --set columns.source= with no value. To use it all the same, --set columns.source=source"
+            f'The column "source" has {len(counts):,} values, most of them used once, '
+            "and copies are removed only within a source. "
+            "To ignore it (as for URLs), --set columns.source= with no value. "
+            "To use it all the same, --set columns.source=source"
         )

@@ -1,4 +1,7 @@
-"""Copies of what earlier snapshots kept. They are found before clustering, so no cluster loses its leader afterwards."""
+"""Copies of what earlier snapshots kept.
+
+They are found before clustering, so no cluster loses its leader afterwards.
+"""
 
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
@@ -33,7 +36,7 @@ def _rule(rules: Rules) -> Hashable:
 
 
 def build(step: Step) -> Facts:
-    """Give each distinct text its best match: one that removes it if there is any, then the most similar, then the earliest."""
+    """Give each distinct text its best match: one that removes it, then the most similar, then the earliest."""
     best = pl.DataFrame(schema=_LINK)
     groups = [group for group in step.sources.grouped(_rule) if group.rules.scope.cross_snapshot != "off"]
     for name in step.job.neighbours.kept:
@@ -53,7 +56,7 @@ def build(step: Step) -> Facts:
 def verify_across(
     step: Step, earlier: StoredIndex, rules: Rules, records: Numbers, partners: Numbers
 ) -> tuple[Scores, Flags]:
-    """Score pairs under the index's rules, which know both sides' boilerplate, and under the source's own if they differ.
+    """Score pairs under the index's rules, which know both sides' boilerplate, and under the source's own.
 
     Return the similarities, negative where a pair fails, and whether the texts are the same.
     """
@@ -65,7 +68,9 @@ def verify_across(
     view = view_of(rules)
     if view == FIXED_VIEW:
         return scores, same
-    theirs = Collection.of_texts(earlier.records.take_texts(partners, step.workers), view, step.folder, step.workers)
+    theirs = Collection.of_texts(
+        earlier.result.records().take_texts(partners, step.workers), view, step.folder, step.workers
+    )
     own_scores, same = rescore(
         step.marked(view), records, theirs, np.arange(len(partners)), scheme, test_of(rules), step.workers
     )
@@ -128,7 +133,7 @@ def _matches(
         scores, same = verify_across(step, earlier, rules, records, partners)
     columns = [
         records,
-        earlier.ids.take(partners) if len(records) else [],
+        earlier.decisions["id"].take(partners) if len(records) else [],
         [earlier.name] * len(records),
         np.where(same, "same_text", "near_copy"),
         scores,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from dedup_assets.settings import Rules, Settings
 
 def view_of(rules: Rules) -> View:
     """Return the view in which these rules compare text."""
-    unit = "char" if rules.near.shingle.startswith("char") else "word"
+    unit: Literal["word", "char"] = "char" if rules.near.shingle.startswith("char") else "word"
     return View(rules.normalize.case == "fold", rules.normalize.whitespace == "collapse", unit)
 
 

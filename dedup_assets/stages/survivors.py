@@ -20,7 +20,9 @@ def build(step: Step) -> Facts:
     links = _scope_links(step) if step.before["exact_groups"].facts["scopes"] > 1 else _LINK.empty_table()
     step.db.save("scope_links", links)
     records = numbers(links["record"])
-    step.db.lend("families", {"leader": records, "family": _roots(records, numbers(links["other"]), len(step.records))})
+    step.db.lend(
+        "families", {"leader": records, "family_leader": _roots(records, numbers(links["other"]), len(step.records))}
+    )
     return step.db.row("survivors") | {"scope_links": len(links)}
 
 

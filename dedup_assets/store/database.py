@@ -106,8 +106,10 @@ class Database:
         """Run `sql/NAME.sql` and return the rows of its last statement."""
         try:
             for statement in self._connection.extract_statements(_statement(name)):
-                self._connection.execute(statement, {key: parameters[key] for key in statement.named_parameters})
-            return self._connection.to_arrow_table()
+                rows = self._connection.sql(
+                    statement, params={key: parameters[key] for key in statement.named_parameters}
+                )
+            return pa.table({}) if rows is None else rows.to_arrow_table()
         except duckdb.Error as error:
             error.add_note(f"in sql/{name}.sql")
             raise

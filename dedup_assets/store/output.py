@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from dedup_assets.errors import DedupError
+from dedup_assets.store.files import remove
 
 _NAME = re.compile(r"\w[\w.=+@:-]*")
 _LONGEST_NAME = 200
@@ -46,6 +47,12 @@ class Output:
         """The folder that remembers input files' checksums."""
         return self.root / ".work" / ".checksums"
 
+    def require(self) -> "Output":
+        """Refuse a folder without results."""
+        if not self.snapshots():
+            raise DedupError(f"{self.root} has no published snapshot. Give the folder that was --out of dedup run.")
+        return self
+
     def exists(self) -> bool:
         """Tell whether a run has ever used this folder."""
         return (self.root / ".results").is_dir() or self.dagster_home.is_dir()
@@ -62,10 +69,29 @@ class Output:
         """Return the folder of a snapshot's results: one, except while the next is being published."""
         return self.root / ".results" / check_snapshot_name(snapshot)
 
+    def tombstones(self, snapshot: str) -> Path:
+        """Return the file that keeps forgotten records from coming back."""
+        return self.root / ".forgotten" / f"{check_snapshot_name(snapshot)}.json"
+
     def snapshots(self) -> list[str]:
         """List the published snapshots, earliest first."""
-        names = [folder.name for folder in (self.root / ".results").glob("*") if _NAME.fullmatch(folder.name)]
-        return sorted((name for name in names if self.link(name).is_symlink()), key=natural_order)
+        return sorted((name for name in self.stored_names() if self.link(name).is_symlink()), key=natural_order)
+
+    def stored_names(self) -> set[str]:
+        """List the snapshots that have stages or results, published or not."""
+        return {
+            folder.name
+            for top in (".work", ".results")
+            for folder in (self.root / top).glob("*")
+            if _NAME.fullmatch(folder.name)
+        }
+
+    def drop_stages(self, snapshot: str, *needed: Mapping[str, str]) -> None:
+        """Delete a snapshot's stages, but for those with these fingerprints."""
+        names = {f"{name}-{value}" for fingerprints in needed for name, value in fingerprints.items()}
+        for path in self.work(snapshot).glob("*"):
+            if path.name not in names:
+                remove(path)
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -10,11 +10,14 @@ from pydantic import BaseModel, ValidationError
 from dedup_assets.errors import DedupError
 from dedup_assets.store.files import checksum, files_under, flush, link_file, link_tree, read_json, remove, write_json
 from dedup_assets.store.output import Output
+from dedup_assets.store.records import Records
+from dedup_assets.store.stage_files import Built
 from dedup_assets.workers import Workers
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 STORE = "store.duckdb"
+SOURCE_TABLES = ("records/", "evaluation/")  # everything else can be made again from these
 
 
 class FileState(BaseModel):
@@ -76,7 +79,8 @@ class Published:
             )
         if stated.get("format_version") != FORMAT_VERSION:
             raise DedupError(
-                f"{path} has store format {stated.get('format_version')}, and this version of dedup reads format {FORMAT_VERSION}. Upgrade dedup."
+                f"{path} has store format {stated.get('format_version')}, "
+                f"and this version of dedup reads format {FORMAT_VERSION}. Upgrade dedup."
             )
         try:
             return cls(folder, Manifest.model_validate(stated))
@@ -89,12 +93,29 @@ class Published:
         link = output.link(snapshot)
         if link.exists() and not link.is_symlink():
             raise DedupError(
-                f"{link} exists, and is not the link that dedup makes. Move it away, or choose another --out or --snapshot."
+                f"{link} exists, and is not the link that dedup makes. Move it, or choose another --out or --snapshot."
             )
         return cls.open(link) if read_json(link / MANIFEST) else None
 
+    def records(self) -> Records:
+        """Return the stored input rows."""
+        return Records.open(self.folder / "records", Built.open(self.folder / "records").facts)
+
+    def require_intact(self, *tables: str) -> None:
+        """Refuse to build on damaged files."""
+        if damaged := [name for table in tables for name in self.damaged_files(table)]:
+            cure = (
+                "Run it again from its input files"
+                if damaged[0].startswith(SOURCE_TABLES)
+                else "Rebuild it with dedup backfill"
+            )
+            raise DedupError(f'The snapshot "{self.manifest.snapshot}" is damaged at {damaged[0]}. {cure}.')
+
     def damaged_files(self, under: str = "", thorough: bool = False) -> list[str]:
-        """List the files that are missing or changed, or that were added to a table. Unless `thorough`, file times are trusted."""
+        """List the files that are missing or changed, or that were added to a table.
+
+        Unless `thorough`, file times are trusted.
+        """
         listed = {name: state for name, state in self.manifest.files.items() if name.startswith(under)}
         tables = {name.partition("/")[0] for name in listed if "/" in name}
         present = {

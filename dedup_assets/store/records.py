@@ -24,13 +24,14 @@ ONLY_PART = "part-00000.parquet"
 
 @dataclass(frozen=True)
 class Shard:
-    """Some row groups of a stored file, with the input file that they came from and the name of its text column."""
+    """Some row groups of a stored file, with the input file that they came from and its text and id columns."""
 
     file: str
     row_groups: list[int]
     count: int
     origin: str
     text: str
+    id: str | None
 
 
 @contextmanager
@@ -55,7 +56,10 @@ def open_parquet(path: Path, streamed: bool = False) -> Iterator[pq.ParquetFile]
 
 @contextmanager
 def parquet_writer(path: Path, schema: pa.Schema, plain: Sequence[str] = ()) -> Iterator[pq.ParquetWriter]:
-    """Start a Parquet file. Columns in `plain` hold long or unique text, on which dictionaries and statistics waste time."""
+    """Start a Parquet file.
+
+    Columns in `plain` hold long or unique text, on which dictionaries and statistics waste time.
+    """
     others = [name for name in schema.names if name not in plain]
     path.parent.mkdir(parents=True, exist_ok=True)
     options = {"compression": "zstd", "compression_level": 1, "use_dictionary": others, "write_statistics": others}

@@ -14,7 +14,8 @@ WITH paired AS (
         written.relationship,
         written.similarity,
         written.copy_count,
-        inputs.id IS NOT DISTINCT FROM written.id AND inputs.source IS NOT DISTINCT FROM written.source AS in_place,
+        coalesce(inputs.id = written.id, FALSE)
+        AND coalesce(inputs.source, '') = coalesce(written.source, '') AS in_place,
         nullif(written.canonical_snapshot, $snapshot) AS earlier_snapshot,
         if(written.kept, NULL, written.canonical_id) AS canonical_id
     FROM snapshot_inputs AS inputs
@@ -22,7 +23,7 @@ WITH paired AS (
 )
 
 SELECT
-    paired.* EXCLUDE (canonical_id),
+    paired.* EXCLUDE (canonical_id), -- noqa: RF02
     if(paired.earlier_snapshot IS NULL, named.record, NULL) AS canonical,
     if(paired.earlier_snapshot IS NULL, NULL, paired.canonical_id) AS earlier_id
 FROM paired

@@ -6,7 +6,7 @@ SELECT
     claimed.earlier_snapshot,
     claimed.earlier_id,
     coalesce(claimed.similarity, -1) AS similarity,
-    claimed.relationship IS NOT DISTINCT FROM 'same_text' AS same_text,
+    coalesce(claimed.relationship = 'same_text', FALSE) AS same_text,
     claimed.earlier_id IS NOT NULL
     OR coalesce(named.kept AND own.scope = theirs.scope AND NOT theirs.is_evaluation, FALSE) AS is_named
 FROM claimed

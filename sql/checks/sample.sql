@@ -1,2 +1,2 @@
 SELECT * FROM written
-WHERE hash(file, written.row) % $stride = 0;
+WHERE hash(file, row) % $stride = 0;

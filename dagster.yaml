@@ -1,0 +1,15 @@
+# For `dagster dev` in this folder, which then shares its runs with `dedup run --out out`.
+storage:
+  sqlite:
+    base_dir: out/.dagster
+
+telemetry:
+  enabled: false
+
+nux:
+  enabled: false
+
+# Snapshots run one at a time, in the order in which they were queued.
+concurrency:
+  runs:
+    max_concurrent_runs: 1

@@ -1,0 +1,24 @@
+"""dedup counts"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from dedup_assets.cli.terminal import say
+from dedup_assets.cli.ui import ProjectPath
+from dedup_assets.errors import DedupError
+
+
+def counts(path: ProjectPath, out: Annotated[Path, Option(metavar="FILE", help="A new Parquet file.")]) -> None:
+    """Sum every kept record's copies across snapshots."""
+    from dedup_assets.history.counts import copy_counts
+    from dedup_assets.project import Project
+    from dedup_assets.store.records import write_parquet
+
+    if out.exists():
+        raise DedupError(f"{out} exists already. Delete it, or choose another --out.")
+    table = copy_counts(Project.open(path).output.root)
+    write_parquet(out, table.to_arrow())
+    first = table.filter("is_first")
+    say(f"{len(first):,} records stand for {first['total_copy_count'].sum():,} across all snapshots. Written: {out}")

@@ -1,0 +1,5 @@
+SELECT
+    record,
+    id
+FROM snapshot_inputs
+WHERE record IN $records;
