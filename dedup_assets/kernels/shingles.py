@@ -83,7 +83,7 @@ def band_keys(signatures: Hashes, rows: int, keys: Keys) -> None:
     """Hash each band of each signature into `keys[band, record]`."""
     for record in range(len(signatures)):
         for band in range(len(keys)):
-            key = np.uint64(band)
+            key = mix(np.uint64(band + 1))
             for row in range(band * rows, (band + 1) * rows):
                 key = (key ^ key >> np.uint64(29) ^ signatures[record, np.uint64(row)]) * np.uint64(0x9E3779B97F4A7C15)
             keys[band, record] = mix(key)

@@ -18,6 +18,7 @@ from dedup_assets.workers import Workers, batches
 
 MAX_TESTS = 500  # for one record, in crowded buckets
 NO_CAP = 1 << 62
+BLOCK_UNITS = 1 << 23
 _LANES_PER_THREAD = 4
 _NO_HASHES = np.empty(0, np.uint64)
 
@@ -158,7 +159,7 @@ def _settle(party: Party, outside: Party, buckets: Buckets, roles: Roles, test: 
     )
     longest, last_seen = int(sizes[nodes].max(initial=0)), np.full(len(buckets.sizes), -1)
     quiet = replace(workers, on_progress=lambda done, total: None)
-    blocks = batches(sizes[nodes] + 256, 1 << 23)
+    blocks = batches(sizes[nodes] + 256, BLOCK_UNITS)
     for done, rows in enumerate(blocks, 1):
         block, parts = nodes[rows], np.empty(rows.stop - rows.start, np.int64)
         kernels.independent_parts(graph, block, last_seen, parts)

@@ -1,5 +1,7 @@
 """The sensor that notices snapshots, and the schedule that backfills them."""
 
+from uuid import uuid4
+
 from dagster import (
     DagsterInstance,
     DagsterRunStatus,
@@ -90,4 +92,7 @@ def _survey(project: Project, instance: DagsterInstance) -> list[Due]:
 
 
 def _requests(due: list[Due]) -> list[RunRequest]:
-    return [RunRequest(partition_key=each.snapshot, tags={"dedup/reason": each.reason}) for each in due]
+    """Run keys are new each time: a snapshot that failed, or changed and changed back, must be able to run again."""
+    return [
+        RunRequest(run_key=uuid4().hex, partition_key=each.snapshot, tags={"dedup/reason": each.reason}) for each in due
+    ]

@@ -8,6 +8,7 @@ from dagster import BetaWarning, Definitions, PreviewWarning, define_asset_job, 
 from dedup_assets.job import Job
 from dedup_assets.orchestration.assets import all_assets, all_checks
 from dedup_assets.orchestration.automation import JOB, arrivals_sensor, backfill_schedule
+from dedup_assets.orchestration.instance import OUT_TAG
 from dedup_assets.orchestration.resources import run_resource
 from dedup_assets.project import Project
 from dedup_assets.run import Observer
@@ -23,7 +24,7 @@ def build_definitions(
         job = define_asset_job(
             JOB,
             description="Deduplicate, check and publish one snapshot.",
-            tags={"dedup/out": str(project.output.root)},
+            tags={OUT_TAG: str(project.output.root)},
         )
         return Definitions(
             assets=all_assets(),

@@ -3,15 +3,18 @@
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from dagster import DagsterInstance, DagsterRunStatus, RunsFilter
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from dedup_assets.store.output import Output
 from dedup_assets.store.stage_files import drafted
 
+OUT_TAG = "dedup/out"
+
+_held: dict[str, BaseFileLock] = {}
 _CONFIG = Path(__file__).with_name("dagster.yaml")
 _STARTING_SECONDS = 300
 _UNDER_WAY = [
@@ -47,32 +50,35 @@ def open_instance(output: Output) -> Iterator[DagsterInstance]:
         yield instance
 
 
-@contextmanager
-def alive(output: Output, run_id: str) -> Iterator[None]:
-    """Hold a lock for as long as a run lives. The system drops it when the process dies."""
-    path = _pulse(output, run_id)
-    with FileLock(path):
-        try:
-            yield
-        finally:
-            path.unlink(missing_ok=True)
+def keep_alive(output: Output, run_id: str) -> None:
+    """Lock a file for the rest of this process, which outlasts the run. The system drops the lock when it dies."""
+    if run_id not in _held:
+        _held[run_id] = FileLock(_pulse(output, run_id))
+        _held[run_id].acquire()
 
 
 def fail_killed_runs(instance: DagsterInstance, output: Output) -> None:
     """Dagster leaves a killed run "started" for ever, where it would hold up the queue and the schedule."""
-    for record in instance.get_run_records(RunsFilter(statuses=_UNDER_WAY, tags={"dedup/out": str(output.root)})):
-        path = _pulse(output, record.dagster_run.run_id)
-        if path.exists():
-            try:
-                with FileLock(path, timeout=0):
-                    path.unlink(missing_ok=True)
-            except Timeout:
-                continue
-        elif time.time() - record.update_timestamp.timestamp() < _STARTING_SECONDS:
-            continue
-        instance.report_run_failed(
-            record.dagster_run, "The process was killed. The last published result stands, and the next run resumes."
-        )
+    for record in instance.get_run_records(RunsFilter(statuses=_UNDER_WAY, tags={OUT_TAG: str(output.root)})):
+        run, path = record.dagster_run, _pulse(output, record.dagster_run.run_id)
+        if _is_free(path) if path.exists() else _is_old(record.update_timestamp.timestamp()):
+            instance.report_run_failed(run, "The process was killed. The last result stands, and the next run resumes.")
+    for path in _pulse(output, "any").parent.glob("*"):
+        with suppress(FileNotFoundError):
+            if _is_old(path.stat().st_mtime) and _is_free(path):
+                path.unlink()
+
+
+def _is_old(moment: float) -> bool:
+    return time.time() - moment > _STARTING_SECONDS
+
+
+def _is_free(path: Path) -> bool:
+    try:
+        with FileLock(path, timeout=0):
+            return True
+    except Timeout:
+        return False
 
 
 def _pulse(output: Output, run_id: str) -> Path:

@@ -3,6 +3,7 @@
 import warnings
 from contextlib import nullcontext
 from pathlib import Path
+from uuid import uuid4
 
 from dagster import DagsterExecutionInterruptedError, DagsterResourceFunctionError
 from dagster._core.errors import DagsterAssetCheckFailedError
@@ -11,7 +12,7 @@ from dedup_assets.job import Job
 from dedup_assets.orchestration.assets import SNAPSHOTS
 from dedup_assets.orchestration.automation import JOB
 from dedup_assets.orchestration.factory import build_definitions
-from dedup_assets.orchestration.instance import open_instance
+from dedup_assets.orchestration.instance import keep_alive, open_instance
 from dedup_assets.project import Project
 from dedup_assets.run import Observer, require_passed
 
@@ -23,8 +24,12 @@ def materialize(job: Job, observer: Observer) -> None:
     definitions = build_definitions(Project(job.output), lambda _: job, observer)
     with open_instance(job.output) as instance, warnings.catch_warnings(action="ignore"):
         instance.add_dynamic_partitions(SNAPSHOTS, [job.snapshot])
+        run_id = str(uuid4())
+        keep_alive(job.output, run_id)
         try:
-            definitions.resolve_job_def(JOB).execute_in_process(_QUIET, instance, partition_key=job.snapshot)
+            definitions.resolve_job_def(JOB).execute_in_process(
+                _QUIET, instance, partition_key=job.snapshot, run_id=run_id
+            )
         except DagsterAssetCheckFailedError:
             require_passed(observer.verdicts)
             raise

@@ -11,7 +11,7 @@ from duckdb import DuckDBPyConnection
 from dedup_assets.checks import suite_process
 from dedup_assets.errors import DedupError
 from dedup_assets.job import Job
-from dedup_assets.orchestration.instance import alive
+from dedup_assets.orchestration.instance import OUT_TAG, keep_alive
 from dedup_assets.pipeline import PUBLISHED
 from dedup_assets.run import Observer, Run
 from dedup_assets.store.output import Output
@@ -43,9 +43,10 @@ def run_resource(output: Output, job_of: Callable[[str], Job], observer: Observe
         if not (context.run and context.instance and PARTITION_TAG in context.run.tags):
             raise DedupError("Choose one snapshot to materialize.")
         snapshot = context.run.tags[PARTITION_TAG]
-        context.instance.add_run_tags(context.run.run_id, {"dedup/out": str(output.root)})
+        context.instance.add_run_tags(context.run.run_id, {OUT_TAG: str(output.root)})
+        keep_alive(output, context.run.run_id)
         suite_process.start()
-        with alive(output, context.run.run_id), output.locked(), Run.open(job_of(snapshot), observer, _connect) as run:
+        with output.locked(), Run.open(job_of(snapshot), observer, _connect) as run:
             context.instance.report_runless_asset_event(request_observed(snapshot, run.fingerprints[PUBLISHED]))
             yield run
 

@@ -1,0 +1,1 @@
+"""Measurements for docs/performance.md. They are programs, not tests."""

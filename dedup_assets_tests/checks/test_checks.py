@@ -1,0 +1,124 @@
+"""Each check is shown damage of its own kind, and must fail on it."""
+
+import json
+import shutil
+
+import polars as pl
+import pytest
+
+from dedup_assets import CheckFailedError
+from dedup_assets.kernels.overlap import FAILED
+from dedup_assets.recheck import recheck
+from dedup_assets.stages import decontaminated_set, verified_clusters
+from dedup_assets_tests.support import Prose, Site, rows
+
+ARITHMETIC, SPLITS, REMOVALS, EXPECTATIONS = (
+    "report_arithmetic_closes",
+    "no_cluster_spans_splits",
+    "removals_are_verified",
+    "output_meets_expectations",
+)
+
+
+def corpus():
+    prose = Prose("checks")
+    text, item = prose.line(100), prose.line(100)
+    texts = {"leader": f"{text} x", "near": text, "same": f"{text} X", "other": prose.line(100), "leak": f"{item} x"}
+    return [{"id": name, "text": each, "split": "train"} for name, each in texts.items()] + rows(
+        "test", [item], split="test"
+    )
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    return Site(tmp_path_factory.mktemp("checks")).run(corpus()).path
+
+
+@pytest.fixture
+def result(original, tmp_path):
+    return shutil.copytree(original, tmp_path / "copy")
+
+
+def failed(folder):
+    return {name for name, verdict in recheck(folder).items() if verdict.blocks}
+
+
+def rewrite(table, change):
+    def damage(folder):
+        path = folder / table / "part-00000.parquet"
+        change(pl.read_parquet(path.read_bytes())).write_parquet(path)
+
+    return damage
+
+
+def decide(record, **values):
+    changes = [
+        pl.when(pl.col("id") == record).then(pl.lit(value)).otherwise(name).alias(name)
+        for name, value in values.items()
+    ]
+    return rewrite("decisions", lambda table: table.with_columns(changes))
+
+
+def report(**values):
+    return lambda folder: (folder / "report.json").write_text(
+        json.dumps(json.loads((folder / "report.json").read_text()) | values)
+    )
+
+
+DAMAGE = {
+    "counts that close but are false": (ARITHMETIC, report(exact_removed=0, output_records=4)),
+    "a removal of an unknown kind": (ARITHMETIC, report(other_removed=1)),
+    "false figures per source": (ARITHMETIC, report(sources=[])),
+    "a broken report": (ARITHMETIC, lambda folder: (folder / "report.json").write_text("{")),
+    "a lost kept row": (ARITHMETIC, rewrite("kept", lambda table: table[1:])),
+    "a lost decision": (ARITHMETIC, rewrite("decisions", lambda table: table[:-1])),
+    "a false copy count": (ARITHMETIC, decide("leader", copy_count=9)),
+    "a kept leak": (SPLITS, decide("leak", kept=True, removed_by=None)),
+    "a removed evaluation record": (SPLITS, decide("test0", kept=False, removed_by="exact")),
+    "a cluster across splits": (SPLITS, decide("other", cluster_id="test0")),
+    "an unrelated canonical": (REMOVALS, decide("near", canonical_id="other")),
+    "a removed canonical": (REMOVALS, decide("same", canonical_id="near")),
+    "a canonical in no snapshot": (REMOVALS, decide("near", canonical_snapshot="nowhere")),
+    "a false similarity": (REMOVALS, decide("near", similarity=0.85)),
+    "a near copy called the same": (REMOVALS, decide("near", relationship="same_text")),
+    "a leak without an item": (REMOVALS, rewrite("leaks", lambda table: table[:0])),
+    "an unknown reason": (EXPECTATIONS, decide("near", removed_by="whim")),
+    "a missing cluster": (EXPECTATIONS, decide("near", cluster_id=None)),
+    "a repeated id": (EXPECTATIONS, decide("near", id="same")),
+    "a lost column": (EXPECTATIONS, rewrite("kept", lambda table: table.drop("split"))),
+    "edited text": ("files_are_intact", rewrite("kept", lambda table: table.with_columns(text=pl.lit("x")))),
+    "lost records": ("files_are_intact", lambda folder: (folder / "records/part-00000.parquet").unlink()),
+}
+
+
+def test_a_sound_result_passes_wherever_it_is_copied(result):
+    assert failed(result) == set()
+
+
+@pytest.mark.parametrize(("check", "damage"), DAMAGE.values(), ids=DAMAGE)
+def test_damage_is_noticed(result, check, damage):
+    damage(result)
+    assert check in failed(result)
+
+
+def test_a_faulty_clustering_is_never_published(site, monkeypatch):
+    result, honest = site.run(rows("old", ["a"])), verified_clusters.cluster
+
+    def careless(*arguments):
+        found = honest(*arguments)
+        found.partners[found.similarities != FAILED] = 3
+        return found
+
+    monkeypatch.setattr(verified_clusters, "cluster", careless)
+    with pytest.raises(CheckFailedError, match=REMOVALS):
+        site.run(corpus())
+    assert result.kept == {"old0"}
+
+
+def test_a_missed_leak_is_never_published_but_only_warns_when_leaks_are_to_stay(site, monkeypatch):
+    honest = decontaminated_set.find_leaks
+    monkeypatch.setattr(decontaminated_set, "find_leaks", lambda step, records: honest(step, records[:0]))
+    with pytest.raises(CheckFailedError, match=SPLITS):
+        site.run(corpus())
+    verdict = recheck(site.run(corpus(), {"decontam.action": "off"}).path)[SPLITS]
+    assert (verdict.passed, verdict.blocks) == (False, False)

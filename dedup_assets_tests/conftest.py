@@ -1,0 +1,19 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from dedup_assets_tests.support import Prose, Site
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def prose(request):
+    return Prose(request.node.name)
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site(tmp_path)

@@ -1,0 +1,132 @@
+import importlib
+
+import pytest
+import yaml
+from dagster import AssetKey, DagsterRunStatus, Definitions, build_schedule_context, build_sensor_context
+from dagster._core.definitions.data_version import CachingStaleStatusResolver, StaleStatus
+from dagster._core.loader import LoadingContextForTest
+
+from dedup_assets import DedupError
+from dedup_assets.orchestration.automation import JOB
+from dedup_assets.orchestration.factory import build_definitions
+from dedup_assets.orchestration.instance import open_instance
+from dedup_assets.pipeline import CHECKS, PUBLISHED, STAGES
+from dedup_assets.project import Project
+from dedup_assets_tests.support import ROOT, rows
+
+
+class Deployment:
+    def __init__(self, site, instance):
+        self.site, self.instance, self.cursor = site, instance, None
+        self.definitions = build_definitions(Project.open(site.project("settle_seconds = 0")))
+        self.repository = self.definitions.get_repository_def()
+
+    def materialize(self, snapshot, *assets):
+        self.instance.add_dynamic_partitions("snapshots", [snapshot])
+        selection = list(map(AssetKey, assets)) or None
+        return self.repository.get_job(JOB).execute_in_process(
+            instance=self.instance, partition_key=snapshot, asset_selection=selection
+        )
+
+    def sense(self):
+        context = build_sensor_context(self.instance, self.cursor, definitions=self.definitions)
+        tick = self.repository.get_sensor_def("new_snapshots").evaluate_tick(context)
+        self.cursor = tick.cursor
+        for event in tick.asset_events:
+            self.instance.report_runless_asset_event(event)
+        return [request.partition_key for request in tick.run_requests]
+
+    def scheduled(self):
+        tick = self.repository.get_schedule_def("backfill").evaluate_tick(
+            build_schedule_context(self.instance, repository_def=self.repository)
+        )
+        return [request.partition_key for request in tick.run_requests]
+
+    def status(self, asset, snapshot):
+        resolver = CachingStaleStatusResolver(
+            self.instance, self.repository.asset_graph, LoadingContextForTest(self.instance)
+        )
+        return resolver.get_status(AssetKey(asset), snapshot)
+
+
+@pytest.fixture
+def dagster(site):
+    with open_instance(site.output) as instance:
+        yield Deployment(site, instance)
+
+
+def test_the_workspace_loads_the_example_with_telemetry_off(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    module = yaml.safe_load((ROOT / "workspace.yaml").read_text())["load_from"][0]["python_module"]
+    Definitions.validate_loadable(importlib.import_module(module).defs)
+    for path in ("dagster.yaml", "dedup_assets/orchestration/dagster.yaml"):
+        assert yaml.safe_load((ROOT / path).read_text())["telemetry"] == {"enabled": False}
+
+
+def test_every_asset_reports_counts_time_and_a_preview_and_every_check_its_partition(site, dagster):
+    site.land("1", rows("r", ["a", "a"]))
+    result = dagster.materialize("1")
+    metadata = {
+        event.asset_key.path[0]: event.materialization.metadata for event in result.get_asset_materialization_events()
+    }
+    assert set(metadata) == {*STAGES, PUBLISHED}
+    assert all({"seconds", "preview", "dagster/row_count"} <= set(metadata[name]) for name in STAGES)
+    assert metadata["decontaminated_set"]["preview"].records[0].data == {"id": "r0", "record": 0, "copy_count": 2}
+    assert {(each.check_name, each.passed, each.partition) for each in result.get_asset_check_evaluations()} == {
+        (name, True, "1") for name in CHECKS
+    }
+
+
+def test_one_asset_can_be_materialized_and_never_publishes_a_mix(site, dagster):
+    site.land("1", rows("old", ["a"]))
+    dagster.materialize("1")
+    site.land("1", rows("new", ["b"]))
+    assert dagster.materialize("1", "survivors").success
+    with pytest.raises(DedupError, match="Nothing was published"):
+        dagster.materialize("1", PUBLISHED)
+    assert site["1"].kept == {"old0"}
+    dagster.materialize("1", "run_report")
+    dagster.materialize("1", PUBLISHED)
+    assert site["1"].kept == {"new0"}
+
+
+def test_the_sensor_runs_new_and_changed_snapshots_once_and_dagster_shows_them_stale(site, dagster):
+    site.land("1", rows("old", ["a"]))
+    assert (dagster.sense(), dagster.sense()) == (["1"], [])
+    dagster.materialize("1")
+    assert (dagster.sense(), dagster.status(PUBLISHED, "1")) == ([], StaleStatus.FRESH)
+    site.land("1", rows("new", ["a"]))
+    assert (dagster.sense(), dagster.status("snapshot_inputs", "1")) == (["1"], StaleStatus.STALE)
+
+
+@pytest.mark.parametrize(
+    ("setting", "extra"),
+    [
+        ("settle_seconds = 600", None),
+        ("settle_seconds = 0", "more.jsonl.part"),
+        ('settle_seconds = 0\nmarker = "_SUCCESS"', None),
+    ],
+)
+def test_a_half_copied_snapshot_waits(site, dagster, setting, extra):
+    site.project(setting)
+    folder = site.land("1", rows("r", ["a"])).parent
+    if extra:
+        (folder / extra).touch()
+    assert (dagster.sense(), dagster.scheduled()) == ([], [])
+
+
+def test_the_schedule_takes_what_is_missing_failed_or_stale_in_order_and_nothing_twice(site, dagster):
+    for name in ("10", "9", "8"):
+        site.land(name, rows("r", [name]))
+    assert dagster.scheduled() == ["8", "9", "10"]
+    dagster.materialize("9")
+    dagster.instance.create_run_for_job(
+        dagster.repository.get_job(JOB), tags={"dagster/partition": "10"}, status=DagsterRunStatus.STARTED
+    )
+    assert dagster.scheduled() == ["8"]
+    dagster.materialize("8")
+    assert dagster.scheduled() == ["9"]
+    site.land("9", [{"body": "no text"}])
+    with pytest.raises(DedupError):
+        dagster.materialize("9")
+    assert dagster.scheduled() == ["9"]

@@ -1,0 +1,138 @@
+"""Made-up text, and ways to drive the product."""
+
+import json
+import random
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from dedup_assets.job import plan
+from dedup_assets.matching.collection import Collection
+from dedup_assets.matching.text import View
+from dedup_assets.pipeline import CHECKS
+from dedup_assets.run import Run
+from dedup_assets.settings import load_settings
+from dedup_assets.store.output import Output
+from dedup_assets.workers import Workers
+
+ROOT = Path(__file__).parents[1]
+DEDUP = str(Path(sys.executable).with_name("dedup"))
+
+
+class Prose(random.Random):
+    """Seeded nonsense. Separate calls have no run of words in common."""
+
+    def word(self):
+        return "".join(self.choices("abcdefghiklmnoprstuvw", k=self.randint(5, 9)))
+
+    def line(self, words):
+        return " ".join(self.word() for _ in range(words))
+
+    def page(self, lines, words=20):
+        return "\n".join(self.line(words) for _ in range(lines))
+
+    def changed(self, text, count=1):
+        """Replace words that lie far apart, and leave the lines as they are."""
+        words = [word for word in text.split() if word.isalpha()]
+        for turn in range(1, count + 1):
+            text = text.replace(words[turn * len(words) // (count + 1)], self.word(), 1)
+        return text
+
+
+def rows(prefix, texts, **columns):
+    return [{"id": f"{prefix}{number}", "text": text, **columns} for number, text in enumerate(texts)]
+
+
+def write_lines(path, records):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    return path
+
+
+def collect(texts, view=None):
+    return Collection.of_texts(pa.array(texts, pa.large_string()), view or View(), None, Workers())
+
+
+def units_of(collection, record):
+    offsets = collection.texts.offsets
+    return collection.texts.units[offsets[record] : offsets[record + 1]]
+
+
+def numbers(values):
+    return np.array(list(values), np.int64)
+
+
+def command(*arguments, **options):
+    return subprocess.run([DEDUP, *map(str, arguments)], capture_output=True, text=True, timeout=600, **options)
+
+
+def carry_out(job):
+    """Do what the Dagster job does, and return the names of the stages that were not reused."""
+    with job.output.locked(), Run.open(job) as run:
+        for name in CHECKS:
+            run.check(name)
+        run.publish()
+        return run.made
+
+
+@dataclass
+class Snapshot:
+    path: Path
+    made: set = frozenset()
+
+    def table(self, name):
+        return pl.read_parquet(sorted((self.path / name).glob("*.parquet")), glob=False)
+
+    @property
+    def report(self):
+        return json.loads((self.path / "report.json").read_text())
+
+    @property
+    def decisions(self):
+        return {row["id"]: row for row in self.table("decisions").to_dicts()}
+
+    @property
+    def kept(self):
+        return set(self.table("decisions").filter("kept")["id"])
+
+    @property
+    def links(self):
+        return set(self.table("links").select("id", "other_id", "other_snapshot", "relationship").rows())
+
+
+@dataclass
+class Site:
+    """A folder for input files, with an output folder in it."""
+
+    path: Path
+
+    @property
+    def output(self):
+        return Output(self.path / "out")
+
+    def __getitem__(self, snapshot):
+        return Snapshot(self.output.link(snapshot))
+
+    def job(self, records, settings=None, snapshot="default"):
+        source = records if isinstance(records, Path) else write_lines(self.path / f"{snapshot}.jsonl", records)
+        return plan(self.output, snapshot, load_settings(overrides=[settings or {}]), [source])
+
+    def run(self, records, settings=None, snapshot="default"):
+        return Snapshot(self.output.link(snapshot), carry_out(self.job(records, settings, snapshot)))
+
+    def against(self, name, items):
+        return {f"eval.{name}.path": write_lines(self.path / f"{name}.jsonl", rows("item", items))}
+
+    def project(self, extra=""):
+        config = self.path / "dedup.toml"
+        (self.path / "landing").mkdir(exist_ok=True)
+        config.write_text(f'[project]\nlanding = "landing"\nout = "out"\n{extra}')
+        return config
+
+    def land(self, snapshot, records):
+        return write_lines(self.path / "landing" / snapshot / "records.jsonl", records)
