@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from dedup_assets.kernels.jit import Numbers
 from dedup_assets.readers.columns import as_text
 from dedup_assets.store.forgotten import Tombstones
-from dedup_assets.store.records import Records, Shard, parquet_writer
+from dedup_assets.store.records import Records, Shard, filtered, parquet_writer
 from dedup_assets.workers import Workers
 
 
@@ -61,7 +61,7 @@ def without(records: Records, gone: Numbers, workers: Workers) -> Records:
         with parquet_writer(draft, records.read(replace(first, row_groups=[])).schema, [first.text]) as writer:
             for number, mask in masks.items():
                 if count := int(mask.sum()):
-                    writer.write_table(records.read(records.shards[number]).filter(mask), row_group_size=count)
+                    writer.write_table(filtered(records.read(records.shards[number]), mask), row_group_size=count)
                     shards.append(replace(first, row_groups=[len(shards)], count=count))
         draft.replace(path)
         return shards
@@ -77,10 +77,10 @@ def _prints(records: Records, sizes: Collection[int], workers: Workers) -> list[
 
     def of_shard(number: int) -> list[_Print]:
         shard = records.shards[number]
-        rows = np.flatnonzero(np.isin(pc.binary_length(records.texts(shard)).to_numpy(), list(sizes)))
-        if not len(rows):
+        mask = np.isin(pc.binary_length(records.texts(shard)).to_numpy(), list(sizes))
+        if not mask.any():
             return []
-        table = records.read(shard).take(rows)
+        table = filtered(records.read(shard), mask)
         spelled = pa.table(list(map(as_text, table.columns)), names=table.column_names).to_pylist()
         return [
             _Print(
@@ -88,7 +88,7 @@ def _prints(records: Records, sizes: Collection[int], workers: Workers) -> list[
                 _digest([values[shard.id], values.get(shard.text)]) if shard.id and values.get(shard.id) else None,
                 _digest({name: value for name, value in values.items() if value is not None}),
             )
-            for row, values in zip(rows, spelled, strict=True)
+            for row, values in zip(np.flatnonzero(mask), spelled, strict=True)
         ]
 
     return [each for prints in workers.map(of_shard, range(len(records.shards))) for each in prints]

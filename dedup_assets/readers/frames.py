@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from dedup_assets.errors import DedupError
 from dedup_assets.readers.columns import column_of
+from dedup_assets.store.records import filtered
 
 Frame = TypeVar("Frame")
 
@@ -60,4 +61,7 @@ def kept_rows(frame: Frame, decisions: pa.Table, names: list[str], added: list[s
         return cast(
             Frame, given.iloc[rows].rename(columns=renamed).assign(**{name: extra[name].to_numpy() for name in added})
         )
-    return cast(Frame, pa.table([*given.take(rows).columns, *extra.columns], names=[*names, *added]))
+    return cast(
+        Frame,
+        pa.table([*filtered(given, decisions["kept"].to_numpy()).columns, *extra.columns], names=[*names, *added]),
+    )

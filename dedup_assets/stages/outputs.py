@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 
 from dedup_assets.readers.columns import conformed
 from dedup_assets.stages.step import Step
-from dedup_assets.store.records import ONLY_PART, parquet_writer, write_parquet
+from dedup_assets.store.records import ONLY_PART, filtered, parquet_writer, write_parquet
 
 ADDED_COLUMNS = pa.schema({"copy_count": pa.int64(), "cluster_id": pa.large_string()})
 _SHARDS_PER_PART = 8
@@ -63,7 +63,7 @@ def write_outputs(step: Step) -> None:
                 own = table[records.firsts[number] - start : records.firsts[number + 1] - start]
                 rows = conformed(records.read(records.shards[number]), records.schema)
                 whole = pa.Table.from_arrays([*rows.columns, *own.select(ADDED_COLUMNS.names).columns], schema=schema)
-                writer.write_table(whole.filter(own["kept"]))
+                writer.write_table(filtered(whole, own["kept"].to_numpy()))
 
     step.workers.run(write_part, range(0, len(records.shards), _SHARDS_PER_PART))
     write_parquet(step.folder / "links" / ONLY_PART, step.db.run("links", snapshot=snapshot))

@@ -87,6 +87,15 @@ def read_table(folder: Path, columns: Sequence[str] | None = None) -> pa.Table:
         return pa.concat_tables(map(read, parts))
 
 
+def filtered(table: pa.Table, mask: NDArray[np.bool_]) -> pa.Table:
+    """Keep some rows of a table of users' columns, which can be of types that Arrow can slice but not filter."""
+    try:
+        return table.filter(mask)
+    except pa.ArrowNotImplementedError:
+        runs = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2).tolist()
+        return pa.concat_tables([table[:0], *(table[start:end] for start, end in runs)]).combine_chunks()
+
+
 def as_strings(column: pa.ChunkedArray) -> pa.Array:
     """Return a text column as one array of valid UTF-8, with "" for null."""
     if column.num_chunks != 1 or not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):

@@ -4,6 +4,7 @@ import pytest
 import yaml
 from dagster import AssetKey, DagsterRunStatus, Definitions, build_schedule_context, build_sensor_context
 from dagster._core.definitions.data_version import CachingStaleStatusResolver, StaleStatus
+from dagster._core.definitions.partitions.context import partition_loading_context
 from dagster._core.loader import LoadingContextForTest
 
 from dedup_assets import DedupError
@@ -29,7 +30,9 @@ class Deployment:
         )
 
     def sense(self):
-        context = build_sensor_context(self.instance, self.cursor, definitions=self.definitions)
+        context = build_sensor_context(
+            instance_ref=self.instance.get_ref(), cursor=self.cursor, definitions=self.definitions
+        )
         tick = self.repository.get_sensor_def("new_snapshots").evaluate_tick(context)
         self.cursor = tick.cursor
         for event in tick.asset_events:
@@ -46,7 +49,8 @@ class Deployment:
         resolver = CachingStaleStatusResolver(
             self.instance, self.repository.asset_graph, LoadingContextForTest(self.instance)
         )
-        return resolver.get_status(AssetKey(asset), snapshot)
+        with partition_loading_context(dynamic_partitions_store=self.instance):
+            return resolver.get_status(AssetKey(asset), snapshot)
 
 
 @pytest.fixture
@@ -97,6 +101,18 @@ def test_the_sensor_runs_new_and_changed_snapshots_once_and_dagster_shows_them_s
     assert (dagster.sense(), dagster.status(PUBLISHED, "1")) == ([], StaleStatus.FRESH)
     site.land("1", rows("new", ["a"]))
     assert (dagster.sense(), dagster.status("snapshot_inputs", "1")) == (["1"], StaleStatus.STALE)
+    site.land("1", rows("old", ["a"]))
+    assert (dagster.sense(), dagster.status("snapshot_inputs", "1")) == ([], StaleStatus.FRESH)
+
+
+def test_the_sensor_does_not_start_a_failed_run_again(site, dagster):
+    site.land("1", [{"body": "no text"}])
+    assert dagster.sense() == ["1"]
+    job = dagster.repository.get_job(JOB)
+    run = dagster.instance.create_run_for_job(job, tags={"dagster/partition": "1"}, status=DagsterRunStatus.STARTED)
+    assert dagster.sense() == []
+    dagster.instance.report_run_failed(run)
+    assert dagster.sense() == []
 
 
 @pytest.mark.parametrize(
