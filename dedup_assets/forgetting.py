@@ -12,7 +12,6 @@ from dedup_assets.errors import DedupError
 from dedup_assets.history.tombstones import describe
 from dedup_assets.job import outdated_by, published_snapshots
 from dedup_assets.kernels.jit import Flags, Numbers
-from dedup_assets.readers.columns import as_text
 from dedup_assets.settings import Settings
 from dedup_assets.store.files import remove
 from dedup_assets.store.forgotten import Forgotten
@@ -20,6 +19,7 @@ from dedup_assets.store.output import Output
 from dedup_assets.store.published import Published, drop_unpublished
 from dedup_assets.store.records import Records, Shard, read_table
 from dedup_assets.store.stage_files import Built
+from dedup_assets.store.texts import as_text
 from dedup_assets.workers import Workers
 
 
@@ -109,6 +109,8 @@ def _choose(result: Published, request: Request) -> Chosen:
 
         def among(name: str | None, values: pa.Array) -> Flags:
             present = name in table.column_names
+            if present and pa.types.is_boolean(table[name].type):
+                values = pc.utf8_lower(values)
             return np.asarray(pc.is_in(as_text(table[name]), values)) if present else np.zeros(shard.count, np.bool_)
 
         conditions = [among(name, pa.array([value], pa.large_string())) for name, value in request.where.items()]

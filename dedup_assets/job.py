@@ -102,15 +102,16 @@ def plan(
     """
     published = published_snapshots(output)
     previous = Published.find(output, snapshot)
+    paths = {name: each.path for name, each in settings.eval.items() if each.path}
+    if pathless := [name for name in settings.eval if name not in paths and name not in (evaluation or {})]:
+        raise DedupError(f"eval.{pathless[0]}.path must be set.")
     sets = {
-        name: _deliver([each.path], [output.root], output, settings, hurried)
-        for name, each in settings.eval.items()
+        name: _deliver([path], [output.root], output, settings, hurried)
+        for name, path in paths.items()
         if name not in (evaluation or {})
     }
     if not isinstance(inputs, Delivery):
-        inputs = _deliver(
-            inputs, [output.root, *(each.path for each in settings.eval.values())], output, settings, hurried
-        )
+        inputs = _deliver(inputs, [output.root, *paths.values()], output, settings, hurried)
     others = {name: other for name, other in published.items() if name != snapshot}
     return Job(
         output,
@@ -140,9 +141,8 @@ def plan_again(output: Output, snapshot: str, settings: Settings | None = None, 
         )
 
     def only_stored(name: str) -> bool:
-        return settings.eval.get(name) == before.eval.get(name) and (
-            name not in settings.eval or not settings.eval[name].path.exists()
-        )
+        named = settings.eval.get(name)
+        return named == before.eval.get(name) and not (named and named.path and named.path.exists())
 
     stored = {name: Delivery(stated) for name, stated in manifest.evaluation.items() if only_stored(name)}
     return plan(output, snapshot, settings, Delivery(manifest.inputs), stored, hurried)

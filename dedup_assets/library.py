@@ -12,7 +12,7 @@ from dedup_assets.checks import suite_process
 from dedup_assets.checks.expectations import output_meets_expectations
 from dedup_assets.job import Delivery, plan
 from dedup_assets.pipeline import CHECKS, REPORT
-from dedup_assets.readers.frames import Frame, kept_rows, like, to_table
+from dedup_assets.readers.frames import Frame, kept_rows, like, to_table, with_column
 from dedup_assets.run import Run, require_passed
 from dedup_assets.settings import Settings, load_settings
 from dedup_assets.stages.outputs import ADDED_COLUMNS, kept_schema
@@ -28,6 +28,7 @@ class Result(Generic[Frame]):
     kept: Frame
     decisions: Frame
     links: Frame
+    passages: Frame
     leaks: Frame
     report: dict[str, Any]
 
@@ -80,8 +81,10 @@ def deduplicate(
         )
         if out:
             run.publish()
-        decisions, links, leaks = (read_table(folder / name) for name in ("decisions", "links", "leaks"))
-        kept = kept_rows(frame, decisions, kept_schema(table.schema).names[: table.num_columns], ADDED_COLUMNS.names)
-        return Result(
-            kept, like(frame, decisions), like(frame, links), like(frame, leaks), read_json(folder / "report.json")
-        )
+        tables = {name: read_table(folder / name) for name in ("decisions", "links", "passages", "leaks")}
+        report, names = read_json(folder / "report.json"), kept_schema(table.schema).names[: table.num_columns]
+        kept = kept_rows(frame, tables["decisions"], names, ADDED_COLUMNS.names)
+        if report["edited_records"]:
+            place = table.column_names.index(report["columns"]["text"][0])
+            kept = with_column(kept, place, read_table(folder / "kept", [names[place]])[0])
+        return Result(kept=kept, report=report, **{name: like(frame, each) for name, each in tables.items()})

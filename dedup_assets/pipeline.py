@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from dedup_assets.checks.arithmetic import report_arithmetic_closes
 from dedup_assets.checks.evidence import Evidence, Verdict
@@ -16,10 +16,13 @@ from dedup_assets.settings import Rules
 from dedup_assets.stages import (
     boilerplate_marks,
     candidates,
+    containment_links,
     decontaminated_set,
+    edited_text,
     evaluation_items,
     exact_groups,
     normalized_text,
+    repeated_passages,
     run_report,
     snapshot_index,
     snapshot_inputs,
@@ -27,7 +30,7 @@ from dedup_assets.stages import (
     survivors,
     verified_clusters,
 )
-from dedup_assets.stages.sources import view_of
+from dedup_assets.stages.sources import view_of, window_of
 from dedup_assets.stages.step import Step
 from dedup_assets.store.files import fingerprint
 from dedup_assets.store.stage_files import Facts
@@ -81,12 +84,16 @@ _DECLARED = [
     _stage(
         exact_groups,
         ("normalized_text",),
-        lambda job: [exact_groups.pools(job.settings), _tables(job, "keep"), job.settings.decontam.eval_splits],
+        lambda job: [
+            exact_groups.pools(job.settings),
+            _tables(job, "keep", "scope"),
+            job.settings.decontam.eval_splits,
+        ],
     ),
     _stage(
         boilerplate_marks,
         ("exact_groups",),
-        lambda job: [_tables(job, "boilerplate"), _per_source(job, lambda rules: rules.near.min_tokens)],
+        lambda job: _per_source(job, lambda rules: (own := boilerplate_marks.recurrence(rules)) and asdict(own)),
     ),
     _stage(
         snapshot_links,
@@ -95,7 +102,9 @@ _DECLARED = [
     ),
     _stage(candidates, ("boilerplate_marks", "snapshot_index", "snapshot_links"), lambda job: _tables(job, "near")),
     _stage(verified_clusters, ("candidates",), lambda job: None),
-    _stage(survivors, ("verified_clusters",), lambda job: _tables(job, "scope")),
+    _stage(containment_links, ("verified_clusters",), lambda job: _tables(job, "containment")),
+    _stage(survivors, ("containment_links",), lambda job: None),
+    _stage(repeated_passages, ("survivors",), lambda job: _per_source(job, window_of)),
     _stage(
         evaluation_items,
         (INPUTS,),
@@ -108,7 +117,10 @@ _DECLARED = [
         ],
     ),
     _stage(decontaminated_set, ("survivors", "evaluation_items"), lambda job: job.settings.decontam.action),
-    _stage(run_report, ("decontaminated_set",), lambda job: [job.settings.stated(), job.inputs.stated.skipped]),
+    _stage(edited_text, ("decontaminated_set",), lambda job: _tables(job, "boilerplate", "passages")),
+    _stage(
+        run_report, ("edited_text", "repeated_passages"), lambda job: [job.settings.stated(), job.inputs.stated.skipped]
+    ),
 ]
 STAGES = {stage.name: stage for stage in _DECLARED}
 

@@ -59,17 +59,64 @@ def cluster(sets, threshold, may_pair=lambda earlier, later: True):
     return members
 
 
-def boilerplate(texts, min_records, min_tokens):
+def containment(part, whole):
+    return len(part & whole) / len(part) if part else 0.0
+
+
+def stretches(flags):
+    runs, start = [], 0
+    for flagged, run in groupby(flags):
+        end = start + len(list(run))
+        runs += [(start, end)] * bool(flagged)
+        start = end
+    return runs
+
+
+def covered(words, width, is_wanted):
+    """Flag the words that lie in a wanted run of `width`."""
+    starts = [start for start in range(len(words) - width + 1) if is_wanted(tuple(words[start : start + width]))]
+    inside = {start + step for start in starts for step in range(width)}
+    return [place in inside for place in range(len(words))]
+
+
+def passages(records, window):
+    """Return (record, start, end) for every stretch of windows that occur twice."""
+    counts = Counter(
+        tuple(words[start : start + window]) for words in records for start in range(len(words) - window + 1)
+    )
+    return [
+        (number, *span)
+        for number, words in enumerate(records)
+        for span in stretches(covered(words, window, lambda run: counts[run] > 1))
+    ]
+
+
+def boilerplate(texts, min_records, min_tokens, window=None):
     """Return (record, start, end) in tokens for every block."""
     lines = [[tuple(words) for line in text.splitlines() if (words := tokens(line))] for text in texts]
-    counts = Counter(line for record in lines for line in set(record))
-    witnesses = [each for each in lines if sum(len(line) for line in each if counts[line] < min_records) >= min_tokens]
-    support = Counter(line for record in witnesses for line in set(record))
-    blocks = []
-    for number, record in enumerate(lines):
-        start = 0
-        for marked, run in groupby(record, lambda line: support[line] >= min_records):
-            end = start + sum(map(len, run))
-            blocks += [(number, start, end)] * (marked and end - start >= 8)
-            start = end
-    return blocks
+    words = [tokens(text) for text in texts]
+
+    def recurring(voters, least):
+        by_line = Counter(line for number in voters for line in set(lines[number]))
+        by_window = (
+            Counter(run for number in voters for run in shingles(words[number], window)) if window else Counter()
+        )
+        for own_lines, own_words in zip(lines, words, strict=True):
+            flags = covered(own_words, window or 1, lambda run: by_window[run] >= min_records)
+            for start, end in stretches([by_line[line] >= min_records for line in own_lines for _ in line]):
+                flags[start:end] = [True] * (end - start) if end - start >= least else flags[start:end]
+            yield flags
+
+    repeated = list(recurring(range(len(texts)), 0))
+    familiar = {
+        run
+        for own, flags in zip(words, repeated, strict=True)
+        for start, end in stretches(flags)
+        for run in shingles(own[start:end])
+    }
+    own_tokens = [
+        sum(not (a or b) for a, b in zip(flags, covered(own, 5, familiar.__contains__), strict=True))
+        for own, flags in zip(words, repeated, strict=True)
+    ]
+    witnesses = [number for number, count in enumerate(own_tokens) if count >= min_tokens]
+    return [(number, *span) for number, flags in enumerate(recurring(witnesses, 8)) for span in stretches(flags)]

@@ -62,3 +62,18 @@ def test_the_library_does_not_load_dagster():
     assert (
         subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "False\n"
     )
+
+
+def test_cuts_reach_the_callers_frame(prose):
+    passage = prose.line(60)
+    for kind in (pl.DataFrame, pd.DataFrame, pa.table):
+        kept = deduplicate(
+            kind({"text": [f"{passage} {prose.line(40)}", f"{passage} one {prose.line(20)}"]}),
+            {"passages.action": "remove"},
+        ).kept
+        assert pl.DataFrame(kept)["text"][1].startswith("one ")
+
+
+def test_an_evaluation_frame_can_have_columns_of_its_own():
+    items = {"quiz": pl.DataFrame({"question": ["other"], "id": pl.Series([2**100], dtype=pl.Int128)})}
+    assert len(deduplicate(pl.DataFrame(DATA), {"eval.quiz.columns.text": "question"}, evaluation=items).leaks) == 1

@@ -14,7 +14,9 @@ def corpus():
     prose = Prose("reruns")
     text, masthead = prose.line(200), prose.page(20)
     pages = [f"{masthead}\n{prose.line(30)}" for _ in range(10)]
-    one = rows("a", [text, text.upper(), prose.changed(text, 3), text.replace(" ", "  "), *pages], source="a")
+    one = rows(
+        "a", [text, text.upper(), prose.changed(text, 3), text.replace(" ", "  "), *pages, text[:700]], source="a"
+    )
     return (
         one
         + rows("b", [prose.changed(text), "hi", "HI"], source="b")
@@ -29,12 +31,11 @@ def test_the_same_call_again_has_nothing_to_do(site):
 
 def test_a_new_threshold_reuses_the_text_and_a_new_evaluation_set_the_clusters(site):
     site.run(corpus())
-    later = {"candidates", "verified_clusters", "survivors", "decontaminated_set", "run_report"}
-    assert (
-        later <= site.run(corpus(), {"near.threshold": 0.9}).made <= later | {"containment_links", "repeated_passages"}
-    )
+    deciding = {"candidates", "verified_clusters", "containment_links", "survivors", "repeated_passages"}
+    closing = {"decontaminated_set", "edited_text", "run_report"}
+    assert site.run(corpus(), {"near.threshold": 0.9}).made == deciding | closing
     made = site.run(corpus(), {"near.threshold": 0.9} | site.against("quiz", ["hi"])).made
-    assert made - {"repeated_passages"} == {"evaluation_items", "decontaminated_set", "run_report"}
+    assert made == {"evaluation_items", *closing}
 
 
 CHANGES = [
@@ -51,6 +52,18 @@ CHANGES = [
     {"scope.cross_source": "off"},
     {"sources.a.near.threshold": 0.95},
     {"sources.b.normalize.case": "keep"},
+    {"normalize.tokens": "code", "near.threshold": 0.99},
+    {"near.edit_similarity": 0.999},
+    {"boilerplate.action": "remove"},
+    {"containment.action": "remove"},
+    {"containment.action": "off"},
+    {"passages.action": "remove"},
+    {"passages.min_tokens": 150},
+    {"keep.rule": "max:id"},
+    {"keep.copies": 2},
+    {"keep.protect": "id=a1"},
+    {"keep.may_lose": "nothing"},
+    {"scope.match_columns": "id"},
     {"decontam.action": "flag"},
     {"decontam.eval_splits": ["test"]},
     {"columns.source": ""},
@@ -69,11 +82,11 @@ def test_a_rerun_with_one_setting_changed_equals_a_first_run(earlier, site, chan
     reused = Site(shutil.copytree(earlier.path, site.path / "reused", symlinks=True)).run(corpus(), change)
     fresh = site.run(corpus(), change)
     assert "snapshot_inputs" not in reused.made or "columns.source" in change
-    assert (
-        (reused.decisions, reused.links)
-        == (fresh.decisions, fresh.links)
-        != (earlier["default"].decisions, earlier["default"].links)
-    )
+    assert outcome(reused) == outcome(fresh) != outcome(earlier["default"])
+
+
+def outcome(result):
+    return [result.table(name).rows() for name in ("decisions", "links", "passages", "kept")]
 
 
 def test_an_edit_that_keeps_the_size_and_time_of_a_file_is_seen(site, monkeypatch):

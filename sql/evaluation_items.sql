@@ -3,5 +3,5 @@ SELECT
     id,
     lower(trim(split)) AS eval_set
 FROM snapshot_inputs
-WHERE list_contains($eval_splits, lower(trim(split)))
+WHERE list_contains($eval_splits, split)
 ORDER BY id_rank;

@@ -1,41 +1,57 @@
--- Only kept records are linked, and only to kept ones.
+-- Only kept records are linked, and only to kept ones. A pair that was found twice is listed by its closest kind.
 CREATE OR REPLACE TEMP TABLE kept_links AS
 WITH found AS (
     SELECT
-        record,
-        other,
-        NULL AS earlier_id,
-        $snapshot AS other_snapshot,
-        relationship,
-        similarity,
+        scope_links.*,
         'scope' AS crosses
     FROM scope_links
-    UNION ALL
+    UNION ALL BY NAME
     SELECT
         record,
-        leader AS other,
-        NULL AS earlier_id,
-        $snapshot AS other_snapshot,
-        'near_copy' AS relationship,
+        other,
         similarity,
-        NULL AS crosses
-    FROM verified_clusters
-    UNION ALL
+        'near_copy' AS relationship
+    FROM near_links
+    UNION ALL BY NAME
+    SELECT * FROM prompt_links
+    UNION ALL BY NAME
     SELECT
         record,
-        NULL AS other,
-        other_id AS earlier_id,
-        other_snapshot,
-        relationship,
+        holder AS other,
         similarity,
-        'snapshot' AS crosses
-    FROM snapshot_links
+        'contained' AS relationship
+    FROM containment_links
+),
+
+own AS (
+    SELECT found.*
+    FROM found
+    SEMI JOIN decontaminated_set AS kept ON found.record = kept.record
+    SEMI JOIN decontaminated_set AS partner ON found.other = partner.record
+    QUALIFY
+        row_number() OVER (
+            PARTITION BY found.record, found.relationship ORDER BY found.similarity DESC, found.crosses ASC
+        ) = 1
 )
 
-SELECT found.*
-FROM found
-SEMI JOIN decontaminated_set AS kept ON found.record = kept.record
-WHERE found.other IS NULL OR found.other IN (SELECT partner.record FROM decontaminated_set AS partner);
+SELECT
+    own.*,
+    $snapshot AS other_snapshot
+FROM own
+QUALIFY
+    row_number() OVER (
+        PARTITION BY least(own.record, own.other), greatest(own.record, own.other) ORDER BY own.relationship DESC
+    ) = 1
+UNION ALL BY NAME
+SELECT
+    history.record,
+    history.other_id AS earlier_id,
+    history.other_snapshot,
+    history.relationship,
+    history.similarity,
+    'snapshot' AS crosses
+FROM snapshot_links AS history
+SEMI JOIN decontaminated_set AS kept ON history.record = kept.record;
 
 SELECT
     own.id,

@@ -1,15 +1,19 @@
 """removals_are_verified"""
 
+from functools import partial
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dedup_assets.checks.evidence import Evidence, Verdict
 from dedup_assets.kernels.jit import Flags, Scores
-from dedup_assets.matching.clustering import rescore
+from dedup_assets.kernels.overlap import FAILED
+from dedup_assets.matching.pairs import rescore
 from dedup_assets.settings import Rules
-from dedup_assets.stages.snapshot_links import verify_across
-from dedup_assets.stages.sources import matching_rule, test_of, view_of
+from dedup_assets.stages.containment_links import Holding
+from dedup_assets.stages.snapshot_links import Crossing, crossing_rule
+from dedup_assets.stages.sources import test_of, view_of, within_gap
 from dedup_assets.stages.step import Step, numbers
 from dedup_assets.store.records import read_table
 
@@ -22,19 +26,29 @@ def removals_are_verified(evidence: Evidence) -> Verdict:
     found = step.db.row("checks/removals")
     pairs = step.db.run("checks/removed_pairs")
     failing = misstated = 0
-    for group in step.sources.grouped(matching_rule):
+    for group in step.sources.grouped(crossing_rule):
         own = pairs.filter(group.members[pairs["record"].to_numpy()])
-        for snapshot in own["earlier_snapshot"].unique().to_pylist():
-            column = own["earlier_snapshot"]
-            part = own.filter(pc.equal(column, snapshot) if snapshot else pc.is_null(column))
-            scores, same = _across(step, group.rules, part, snapshot) if snapshot else _within(step, group.rules, part)
-            passing = same | ((scores >= 0) & (group.rules.near.action == "remove"))
+        kinds = own.append_column("row", pa.array(range(len(own)), pa.int64())).group_by(
+            ["earlier_snapshot", "contained"]
+        )
+        for kind in kinds.aggregate([("row", "list")]).to_batches(1):
+            part, snapshot = own.take(kind["row_list"][0].values), kind["earlier_snapshot"][0].as_py()
+            judge = (
+                partial(_across, snapshot=snapshot)
+                if snapshot
+                else _contained
+                if kind["contained"][0].as_py()
+                else _within
+            )
+            scores, same = judge(step, group.rules, part)
+            passing = (scores >= 0) & _same_as_first_copy(step, group.rules, part)
             as_stated = np.isclose(scores, part["similarity"].to_numpy()) & (same == part["same_text"].to_numpy())
             failing += int((~passing).sum())
             misstated += int((passing & ~as_stated).sum())
     return Verdict.of(
         {
             "removed records that name no kept record of their scope": found["orphans"],
+            "protected records that were removed as duplicates": found["protected"],
             "removed leaks that name no evaluation item": found["unexplained"],
             "removed records that fail the test against the record that they name": failing,
             "removed records with a wrong similarity or relationship": misstated,
@@ -44,34 +58,35 @@ def removals_are_verified(evidence: Evidence) -> Verdict:
 
 
 def _within(step: Step, rules: Rules, pairs: pa.Table) -> tuple[Scores, Flags]:
-    collection, scheme = step.marked(view_of(rules)), rules.near.scheme
-    scores, same = rescore(
-        collection,
-        numbers(pairs["first_copy"]),
-        collection,
-        numbers(pairs["canonical"]),
-        scheme,
-        test_of(rules),
-        step.workers,
-    )
-    return _through_first_copy(step, rules, pairs, scores, same)
+    collection, records, kept = step.marked(view_of(rules)), numbers(pairs["first_copy"]), numbers(pairs["canonical"])
+    scheme, conditions = rules.near.scheme if rules.near.action == "remove" else None, step.conditions(rules)
+    scores, same = rescore(collection, records, collection, kept, scheme, test_of(rules), step.workers)
+    if conditions.days is not None:
+        scores[~within_gap(step.days[numbers(pairs["record"])], step.days[kept, 0], conditions.max_gap)] = FAILED
+    if passes := conditions.referee:
+        scores[[row for row in np.flatnonzero((scores >= 0) & ~same) if not passes(records[row], kept[row])]] = FAILED
+    return scores, same
+
+
+def _contained(step: Step, rules: Rules, pairs: pa.Table) -> tuple[Scores, Flags]:
+    scores = Holding(step, rules).verify(numbers(pairs["first_copy"]), numbers(pairs["canonical"]))
+    return np.where(rules.containment.action == "remove", scores, FAILED), np.zeros(len(pairs), np.bool_)
 
 
 def _across(step: Step, rules: Rules, pairs: pa.Table, snapshot: str) -> tuple[Scores, Flags]:
-    scores, same = np.full(len(pairs), -1.0), np.zeros(len(pairs), np.bool_)
+    scores, same = np.full(len(pairs), FAILED), np.zeros(len(pairs), np.bool_)
     if snapshot in step.job.neighbours.kept:
-        earlier = step.earlier(snapshot)
-        kept = earlier.survivors.records
-        places = numbers(pc.index_in(pairs["earlier_id"], earlier.decisions["id"].take(kept)).fill_null(-1))
+        crossing = Crossing(step, step.earlier(snapshot), rules)
+        kept = crossing.earlier.survivors.records
+        places = numbers(pc.index_in(pairs["earlier_id"], crossing.earlier.decisions["id"].take(kept)).fill_null(-1))
         named = places >= 0
-        scores[named], same[named] = verify_across(
-            step, earlier, rules, numbers(pairs["first_copy"])[named], kept[places[named]]
-        )
-    return _through_first_copy(step, rules, pairs, scores, same)
+        records, partners = numbers(pairs["first_copy"])[named], kept[places[named]]
+        found, same[named] = crossing.score(records, partners)
+        scores[named] = np.where(crossing.may_remove(records, partners, same[named]), found, FAILED)
+    return scores, same
 
 
-def _through_first_copy(step: Step, rules: Rules, pairs: pa.Table, scores: Scores, same: Flags) -> tuple[Scores, Flags]:
+def _same_as_first_copy(step: Step, rules: Rules, pairs: pa.Table) -> Flags:
     """A text is scored as its first copy, which has the boilerplate marks. That holds only if the two are the same."""
     digests = step.collection(view_of(rules)).digests
-    identical = (digests[numbers(pairs["record"])] == digests[numbers(pairs["first_copy"])]).all(axis=1)
-    return np.where(identical, scores, -1.0), same & identical
+    return np.asarray((digests[numbers(pairs["record"])] == digests[numbers(pairs["first_copy"])]).all(axis=1))

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from dedup_assets.cli import backfill, check, counts, forget, lookup, run, ui
+from dedup_assets.cli import backfill, check, counts, forget, lookup, preview, run, ui
 from dedup_assets.cli.terminal import Notices, complain, exit_status
 
 app = typer.Typer(
@@ -16,7 +16,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run.run, check.check, ui.ui, backfill.backfill, lookup.lookup, counts.counts, forget.forget):
+for command in (
+    run.run,
+    check.check,
+    preview.preview,
+    preview.profile,
+    ui.ui,
+    backfill.backfill,
+    lookup.lookup,
+    counts.counts,
+    forget.forget,
+):
     app.command()(command)
 
 
@@ -30,6 +40,8 @@ def main() -> None:
     try:
         app()
     except Exception as error:
+        if isinstance(error, RuntimeError) and str(error) == "Query interrupted":  # how DuckDB reports Ctrl-C
+            sys.exit(130)
         status = exit_status(error)
         if status is None:
             raise

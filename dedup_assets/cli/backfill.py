@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import Exit, Option
 
+from dedup_assets.cli.options import ProjectPath
 from dedup_assets.cli.terminal import complain, exit_status, say
-from dedup_assets.cli.ui import ProjectPath
 from dedup_assets.errors import DedupError
 
 

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
+from dedup_assets.cli.options import ProjectPath
 from dedup_assets.cli.terminal import say
-from dedup_assets.cli.ui import ProjectPath
 from dedup_assets.errors import DedupError
 
 
@@ -16,6 +16,8 @@ def counts(path: ProjectPath, out: Annotated[Path, Option(metavar="FILE", help="
     from dedup_assets.project import Project
     from dedup_assets.store.records import write_parquet
 
+    if out.suffix.lower() != ".parquet":
+        raise DedupError("The counts are written as Parquet: give --out a name that ends in .parquet")
     if out.exists():
         raise DedupError(f"{out} exists already. Delete it, or choose another --out.")
     table = copy_counts(Project.open(path).output.root)

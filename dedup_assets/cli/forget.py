@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
+from dedup_assets.cli.options import ProjectPath
 from dedup_assets.cli.terminal import say
-from dedup_assets.cli.ui import ProjectPath
 from dedup_assets.errors import DedupError
 
 

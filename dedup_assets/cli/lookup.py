@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from dedup_assets.cli.ui import ProjectPath
+from dedup_assets.cli.options import ProjectPath
 
 _BATCH_SHARDS = 16
 

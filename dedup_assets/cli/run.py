@@ -3,23 +3,22 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
+from dedup_assets.cli.options import Assignments, Config, Inputs
 from dedup_assets.cli.terminal import say
 from dedup_assets.errors import DedupError
 
 
 def run(
-    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Parquet or JSON Lines files, folders or globs.")],
+    inputs: Inputs,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="The output folder. Required, unless the settings have project.out.")
     ] = None,
     snapshot: Annotated[str, Option(metavar="NAME", help="The result goes to DIR/NAME.")] = "default",
-    config: Annotated[Path | None, Option(metavar="FILE", help="A TOML file of settings.")] = None,
+    config: Config = None,
     profile: Annotated[str | None, Option(metavar="NAME", help="A bundle of settings for a kind of task.")] = None,
-    assignments: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting. Can be repeated.")
-    ] = None,
+    assignments: Assignments = None,
     evaluation: Annotated[
         list[Path] | None, Option("--eval", metavar="FILE", help="An evaluation set. Can be repeated.")
     ] = None,

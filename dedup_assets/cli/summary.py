@@ -15,7 +15,8 @@ _REMOVALS = {
 }
 _LINKS = {
     "within_scopes": "within a source",
-    "across_scopes": "across sources",
+    "across_scopes": "across scopes",
+    "contained": "inside another record",
     "across_snapshots": "to earlier snapshots",
 }
 
@@ -34,6 +35,8 @@ def summarize(report: Mapping[str, Any], verdicts: Mapping[str, Verdict]) -> str
     lines = [f"Columns: {', '.join(columns)}", *(f"  {count:>{width}}  {label}" for count, label in rows)]
     if links := [f"{report['links'][key]:,} {label}" for key, label in _LINKS.items() if report["links"].get(key)]:
         lines.append(f"Linked and kept: {', '.join(links)}")
+    if report["edited_records"]:
+        lines.append(f"Cut: {report['edited_characters']:,} characters from {report['edited_records']:,} records")
     lines += report["notes"]
     lines += [f"Warning from {name}: {verdict.finding}." for name, verdict in verdicts.items() if not verdict.passed]
     if verdicts:

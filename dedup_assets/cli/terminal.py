@@ -44,6 +44,13 @@ def complain(error: Exception) -> None:
 class Notices(logging.Handler):
     """Prints the package's log messages, above the progress bars."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._warned: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        """Print one."""
-        say(record.getMessage(), aside=True)
+        """Print one, and a warning only the first time."""
+        if (message := record.getMessage()) not in self._warned:
+            say(message, aside=True)
+        if record.levelno >= logging.WARNING:
+            self._warned.add(message)

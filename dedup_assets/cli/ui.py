@@ -3,19 +3,15 @@
 import os
 import socket
 import sys
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
+from dedup_assets.cli.options import ProjectPath
 from dedup_assets.cli.terminal import say
 from dedup_assets.errors import DedupError
 
 _HOST = "127.0.0.1"
-
-ProjectPath = Annotated[
-    Path, Argument(metavar="DIR", help="An output folder, or a project: its dedup.toml or the folder with it.")
-]
 
 
 def ui(path: ProjectPath, port: Annotated[int, Option(min=1, max=65535, help="The port on 127.0.0.1.")] = 3000) -> None:

@@ -13,16 +13,17 @@ from dedup_assets.errors import DedupError
 from dedup_assets.history.index import FIXED_SCHEME, FIXED_VIEW, StoredIndex
 from dedup_assets.kernels.overlap import Test
 from dedup_assets.matching.buckets import Party
-from dedup_assets.matching.clustering import Matches, exact_copies, near_copies
+from dedup_assets.matching.clustering import Conditions, Matches, exact_copies, near_copies
 from dedup_assets.matching.collection import Collection
 from dedup_assets.matching.minhash import index_bands, is_long_enough
 from dedup_assets.matching.simhash import SimHashes
-from dedup_assets.readers.columns import Wanted, as_text, find_roles
+from dedup_assets.readers.columns import Wanted, find_roles
 from dedup_assets.readers.frames import to_table
 from dedup_assets.settings import Columns, Settings
 from dedup_assets.store.output import Output
 from dedup_assets.store.published import Published
-from dedup_assets.store.records import as_strings, reading
+from dedup_assets.store.records import reading
+from dedup_assets.store.texts import as_text, record_texts
 from dedup_assets.workers import Workers
 
 Method = Literal["minhash", "simhash"]
@@ -74,7 +75,7 @@ class Lookup:
         roles = find_roles(table.column_names, self.columns, "The frame")
         with reading("the frame"):
             ids = as_text(table[roles.id] if roles.id else pa.chunked_array([np.arange(len(table))]))
-            return self.find_texts(ids.combine_chunks(), as_strings(table[roles.text]), method, threshold)
+            return self.find_texts(ids.combine_chunks(), record_texts(table, roles.text), method, threshold)
 
     def find_texts(self, ids: pa.Array, texts: pa.Array, method: Method, threshold: float | None) -> pl.DataFrame:
         """Do `find` for ids and texts that have been read already."""
@@ -114,7 +115,13 @@ class Lookup:
             if hashes:
                 theirs = index.simhashes(self._workers)
                 found = near_copies(
-                    rest, keys, index.everything, theirs.tables, test, workers, simhashes=(hashes.hashes, theirs.hashes)
+                    rest,
+                    keys,
+                    index.everything,
+                    theirs.tables,
+                    test,
+                    workers,
+                    Conditions(simhashes=(hashes.hashes, theirs.hashes)),
                 )
             else:
                 found = near_copies(rest, keys, index.everything, index.bands, test, workers)

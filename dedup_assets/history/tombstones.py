@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dedup_assets.kernels.jit import Numbers
-from dedup_assets.readers.columns import as_text
 from dedup_assets.store.forgotten import Tombstones
 from dedup_assets.store.records import Records, Shard, filtered, parquet_writer
+from dedup_assets.store.texts import as_text
 from dedup_assets.workers import Workers
 
 
@@ -32,17 +32,28 @@ def describe(records: Records, chosen: Numbers, workers: Workers) -> Tombstones:
     staying = {each.key for each in prints if each.record not in going}
     keys = {each.key for each in prints if each.record in going and each.key and each.key not in staying}
     rows = Counter(each.row for each in prints if each.record in going and each.key not in keys)
-    return Tombstones(text_bytes=sizes, keys=sorted(keys), rows=dict(rows))
+    columns = list({(shard.id, *shard.text): (shard.id, shard.text) for shard in records.shards}.values())
+    return Tombstones(columns=columns, text_bytes=sizes, keys=sorted(keys), rows=dict(rows))
 
 
 def find_forgotten(records: Records, request: Tombstones, workers: Workers) -> Numbers:
     """Return the records that a request stands for. Of rows that are alike in every column, the first ones go."""
     keys, rows, found = set(request.keys), Counter(request.rows), []
-    for each in _prints(records, request.text_bytes, workers):
+    for each in _prints(_as_it_was_read(records, request), request.text_bytes, workers):
         if each.key in keys or rows[each.row] > 0:
             rows[each.row] -= 1
             found.append(each.record)
     return np.array(found, np.int64)
+
+
+def _as_it_was_read(records: Records, request: Tombstones) -> Records:
+    def read_as(shard: Shard) -> Shard:
+        names = set(records.read(replace(shard, row_groups=[])).column_names)
+        fitting = [(own_id, text) for own_id, text in request.columns if names >= set(text)]
+        own_id, text = (shard.id, shard.text) if (shard.id, shard.text) in fitting or not fitting else fitting[0]
+        return replace(shard, id=own_id, text=text)
+
+    return Records(records.folder, list(map(read_as, records.shards)))
 
 
 def without(records: Records, gone: Numbers, workers: Workers) -> Records:
@@ -58,7 +69,7 @@ def without(records: Records, gone: Numbers, workers: Workers) -> Records:
         shards: list[Shard] = []
         path = records.folder / first.file
         draft = path.with_suffix(".draft")
-        with parquet_writer(draft, records.read(replace(first, row_groups=[])).schema, [first.text]) as writer:
+        with parquet_writer(draft, records.read(replace(first, row_groups=[])).schema, first.text) as writer:
             for number, mask in masks.items():
                 if count := int(mask.sum()):
                     writer.write_table(filtered(records.read(records.shards[number]), mask), row_group_size=count)
@@ -85,7 +96,9 @@ def _prints(records: Records, sizes: Collection[int], workers: Workers) -> list[
         return [
             _Print(
                 int(records.firsts[number] + row),
-                _digest([values[shard.id], values.get(shard.text)]) if shard.id and values.get(shard.id) else None,
+                _digest([values[shard.id], *map(values.get, shard.text)])
+                if shard.id and values.get(shard.id)
+                else None,
                 _digest({name: value for name, value in values.items() if value is not None}),
             )
             for row, values in zip(np.flatnonzero(mask), spelled, strict=True)

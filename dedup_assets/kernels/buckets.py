@@ -3,7 +3,7 @@
 import numpy as np
 
 from dedup_assets.kernels.jit import Flags, Hashes, Keys, Numbers, kernel
-from dedup_assets.kernels.overlap import WIDE, Test, arrange, load, new_bench, repetitive
+from dedup_assets.kernels.overlap import DUPLICATE, WIDE, Test, arrange, load, new_bench, repetitive
 from dedup_assets.kernels.shingles import Texts
 from dedup_assets.kernels.tokens import mix
 
@@ -123,8 +123,8 @@ def prefix_entries(
         if repetitive(size):
             size = load(texts, records[row], test.width * WIDE, bench.slots, bench.shingles)
         # A duplicate must pass without its boilerplate, so the rest is enough to find it by.
-        count = size.own if size.own and not test.leak_floor else size.distinct
-        shingles, ranked = bench.shingles[size.distinct - count :], bench.spare_slots[:count]
+        count = size.own if size.own and test.kind == DUPLICATE else size.distinct
+        shingles, ranked = bench.shingles, bench.spare_slots[:count]
         for i in range(count):
             ranked[i] = np.uint64(counts[shingles[i] & (len(counts) - 1)]) << np.uint64(32) | shingles[i]
         long = min(count - int(np.ceil(test.threshold * count - 1e-9)) + 1, count)

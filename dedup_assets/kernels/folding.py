@@ -40,7 +40,9 @@ class Folded(NamedTuple):
     starts: Numbers
     characters: Numbers  # 0 for a record of nothing but white space
     unsettled: Flags  # its characters may compose or reorder, which a table cannot do
-    origins: Numbers  # for each byte, the character of the input that it came from; empty unless asked for
+    # Empty unless asked for. Row 0 has their number. Then, for each character that was not just copied: where its
+    # bytes start and end in `text`, and its place among the record's characters.
+    origins: Numbers
 
 
 @kernel
@@ -67,7 +69,7 @@ def fold(data: Bytes, offsets: Numbers, alphabet: Alphabet, collapse: bool, out:
     traits, starts, spellings = alphabet.traits, alphabet.starts, alphabet.spellings
     text, kinds, origins = out.text, out.kinds, out.origins
     tracing = len(origins) > 0
-    j = 0
+    j = traced = 0
     for record in range(len(offsets) - 1):
         i, end, first = offsets[record], offsets[record + 1], j
         out.starts[record] = first
@@ -118,9 +120,9 @@ def fold(data: Bytes, offsets: Numbers, alphabet: Alphabet, collapse: bool, out:
                 extra_bytes += follow
 
             if tracing:
-                for place in range(before, j):
-                    origins[place] = seen - 1
-            elif 32 < code < 128:
+                traced += 1
+                origins[traced, 0], origins[traced, 1], origins[traced, 2] = before, j, seen - 1
+            if 32 < code < 128:
                 run = LANES
                 while run == LANES:
                     run = min(trailing_zeros(lanes_where(plain_kinds, i, IRREGULAR, IRREGULAR)), end - i)
@@ -128,6 +130,7 @@ def fold(data: Bytes, offsets: Numbers, alphabet: Alphabet, collapse: bool, out:
                     copy_lanes(plain_kinds, i, kinds, j)
                     i += run
                     j += run
+                    seen += run
                 open_starter = True
         if collapse and j > first and kinds[j - 1] & SPACE:
             j -= 1
@@ -136,3 +139,25 @@ def fold(data: Bytes, offsets: Numbers, alphabet: Alphabet, collapse: bool, out:
         kinds[j] = SPACE
         j += 1
     out.starts[len(offsets) - 1] = j
+    if tracing:
+        origins[0, 0] = traced
+
+
+@kernel
+def split_code(folded: Folded) -> None:
+    """Make tokens of what program text needs: each operator or bracket, each line's indentation, and names with `_`."""
+    text, kinds = folded.text, folded.kinds
+    for record in range(len(folded.characters)):
+        indenting, after_name = True, False
+        for i in range(folded.starts[record], folded.starts[record + 1] - 1):
+            kind, continuation = kinds[i], text[i] & 0xC0 == 0x80
+            if kind & NEWLINE:
+                indenting, after_name = True, False
+            elif kind & SPACE:
+                kinds[i], after_name = WORD if indenting else kind, False
+            elif continuation:
+                kinds[i] = WORD
+            else:
+                name = kind & WORD != 0 or text[i] == 95
+                kinds[i] = kind | WORD if name and after_name else kind | WORD | START
+                indenting, after_name = False, name

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dedup_assets.kernels.buckets import FRINGE
-from dedup_assets.kernels.jit import Flags, Hashes, Keys, Numbers, Scores, kernel
+from dedup_assets.kernels.jit import Flags, Hashes, Keys, Numbers, Scores, integer, kernel
 from dedup_assets.kernels.overlap import Size, Test, load, new_bench, verify
 from dedup_assets.kernels.shingles import Texts
-from dedup_assets.kernels.vectors import set_bits
+from dedup_assets.kernels.vectors import ask, set_bits
 
 SIMHASH_BITS = 3
 _RECENT = 4096  # slots in the memo that spares testing a leader once for every bucket it shares
@@ -29,9 +29,13 @@ class Roles(NamedTuple):
     scopes: Numbers  # a pair has the same scope
     sides: Numbers  # and different sides
     simhashes: Keys  # and, unless this is empty, hashes that differ in SIMHASH_BITS at most
+    days: Scores  # and, unless this is empty, the leader's day within `max_gap` of the node's first and last
+    max_gap: float
     outsiders: int
     everyone_leads: bool
     max_tests: int
+    referee: int  # the address of a last test on two records, or 0
+    shortlist: int  # how many of the most similar leaders it is asked about
 
 
 class Clusters(NamedTuple):
@@ -39,6 +43,7 @@ class Clusters(NamedTuple):
 
     leaders: Numbers
     similarities: Scores
+    refused: Flags  # the leader passed the exact test and failed another: the two are only linked
     capped: Flags
     sizes: Numbers
     heads: Numbers
@@ -83,19 +88,50 @@ def independent_parts(graph: Graph, nodes: Numbers, last_seen: Numbers, parts: N
 
 
 @kernel
+def may_pair(roles: Roles, leader: int, node: int) -> bool:
+    """Tell whether two nodes are to be compared at all."""
+    if len(roles.simhashes) and set_bits(roles.simhashes[leader] ^ roles.simhashes[node]) > SIMHASH_BITS:
+        return False
+    return bool(roles.scopes[leader] == roles.scopes[node] and roles.sides[leader] != roles.sides[node])
+
+
+@kernel
+def too_late(roles: Roles, leader: int, node: int) -> bool:
+    """Tell whether some copy of a node's text lies too far in time from a leader.
+
+    Rows of `days` are own, first, last.
+    """
+    days = roles.days
+    return len(days) > 0 and max(days[leader, 0] - days[node, 1], days[node, 2] - days[leader, 0]) > roles.max_gap
+
+
+@kernel
+def enlist(leaders: Numbers, scores: Scores, count: int, leader: int, score: float) -> int:
+    """Put a leader in its place on a list that has the most similar first, then the earliest. Return the new length."""
+    place = count
+    while place and (score > scores[place - 1] or (score == scores[place - 1] and leader < leaders[place - 1])):
+        if place < len(leaders):
+            leaders[place], scores[place] = leaders[place - 1], scores[place - 1]
+        place -= 1
+    if place < len(leaders):
+        leaders[place], scores[place] = leader, score
+    return min(count + 1, len(leaders))
+
+
+@kernel
 def join_leaders(
     texts: Texts, others: Texts, graph: Graph, roles: Roles, nodes: Numbers, test: Test, longest: int, out: Clusters
 ) -> None:
     """Settle `nodes` in order. Leaders are records of `others`, which is `texts` itself unless there are outsiders."""
-    bench = new_bench(longest)
-    recent = np.empty(_RECENT, np.int64)
+    bench, recent = new_bench(longest), np.empty(_RECENT, np.int64)
+    best, scores = np.empty(roles.shortlist, np.int64), np.empty(roles.shortlist, np.float64)
     for i in range(_RECENT):
         recent[i] = -1
     for node in nodes:
         record = roles.records[node]
         size = load(others if node < roles.outsiders else texts, record, test.width, bench.slots, bench.shingles)
         out.sizes[node, 0], out.sizes[node, 1], out.sizes[node, 2] = size
-        best, floor, tests, crowded_tests = -1, test.threshold, 0, 0
+        listed = tests = crowded_tests = integer(0)
         for place in range(graph.offsets[node], graph.offsets[node + 1] if node >= roles.outsiders else 0):
             bucket, on_fringe = graph.seats[place] >> 1, graph.seats[place] & FRINGE
             for side in range(2 - on_fringe):
@@ -105,12 +141,8 @@ def join_leaders(
                     if recent[leader % _RECENT] == node << 32 | leader:
                         continue
                     recent[leader % _RECENT] = node << 32 | leader
-                    if roles.scopes[leader] != roles.scopes[node] or roles.sides[leader] == roles.sides[node]:
-                        continue
-                    if (
-                        len(roles.simhashes)
-                        and set_bits(roles.simhashes[leader] ^ roles.simhashes[node]) > SIMHASH_BITS
-                    ):
+                    late = too_late(roles, leader, node)
+                    if not may_pair(roles, leader, node) or (late and out.refused[node]):
                         continue
                     crowded_tests += bucket >= graph.first_crowded
                     if crowded_tests > roles.max_tests:
@@ -118,14 +150,37 @@ def join_leaders(
                         break
                     tests += 1
                     other = Size(out.sizes[leader, 0], out.sizes[leader, 1], out.sizes[leader, 2])
-                    similarity = verify(
-                        texts, record, size, tests, others, roles.records[leader], other, test, floor, bench
-                    )
-                    if similarity >= 0 and (best < 0 or similarity > floor or leader < best):
-                        best, floor = leader, similarity
-        if best >= 0:
-            out.leaders[node], out.similarities[node] = best, floor
-        if node < roles.outsiders or (roles.outsiders == 0 and (best < 0 or roles.everyone_leads)):
+                    floor = scores[listed - 1] if listed == len(best) else test.threshold
+                    score = verify(texts, record, size, tests, others, roles.records[leader], other, test, floor, bench)
+                    if score >= 0 and late:
+                        out.leaders[node], out.similarities[node], out.refused[node] = leader, score, True
+                    elif score >= 0:
+                        listed = enlist(best, scores, listed, leader, score)
+        chosen = 0
+        while chosen < listed and roles.referee and not ask(roles.referee, record, roles.records[best[chosen]]):
+            chosen += 1
+        joined = chosen < listed
+        if listed:
+            shown = chosen if joined else 0
+            out.leaders[node], out.similarities[node], out.refused[node] = best[shown], scores[shown], not joined
+        out.capped[node] = not joined and (out.capped[node] or listed == len(best))
+        if node < roles.outsiders or (roles.outsiders == 0 and (roles.everyone_leads or not joined)):
             for place in range(graph.offsets[node], graph.offsets[node + 1]):
                 out.chain[place, 0], out.chain[place, 1] = node, out.heads[graph.seats[place]]
                 out.heads[graph.seats[place]] = place
+
+
+@kernel
+def first_within_gap(groups: Numbers, days: Scores, gaps: Scores, out: Numbers) -> None:
+    """For rows sorted by group and rank, find the first earlier leader of the group within the row's gap, or the row."""
+    leaders, count = np.empty(len(groups), np.int64), 0
+    for row in range(len(groups)):
+        if row and groups[row] != groups[row - 1]:
+            count = 0
+        place = 0
+        while place < count and abs(days[leaders[place]] - days[row]) > gaps[row]:
+            place += 1
+        if place == count:
+            leaders[count] = row
+            count += 1
+        out[row] = leaders[place]

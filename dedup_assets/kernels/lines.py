@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dedup_assets.kernels.jit import Flags, Hashes, Keys, Numbers, integer, kernel
-from dedup_assets.kernels.shingles import Texts
+from dedup_assets.kernels.keys import KnownKeys, place_of
+from dedup_assets.kernels.overlap import arrange
+from dedup_assets.kernels.shingles import Texts, hash_shingles
 from dedup_assets.kernels.tokens import COUNTED, FLAG_BITS, LINE_START, mix
 
 
@@ -63,37 +65,57 @@ def first_in_record(lines: Lines, out: Flags) -> None:
 
 
 @kernel
-def find_keys(keys: Keys, known: Keys, directory: Numbers, shift: int, out: Numbers) -> None:
-    """Give each key's place in the sorted `known`, or -1.
-
-    `directory[d]` is the first place whose upper bits are d or more.
-    """
-    for i in range(len(keys)):
-        out[i] = -1
-        slot = keys[i] >> np.uint64(shift)
-        for place in range(directory[slot], directory[slot + np.uint64(1)]):
-            if known[place] == keys[i]:
-                out[i] = place
-
-
-@kernel
-def marked_blocks(lines: Lines, recurring: Flags, min_tokens: int, out: Numbers) -> int:
-    """Write row, start, end, tokens and key for each run of recurring lines that is long enough.
-
-    Return their number.
-    """
+def line_runs(lines: Lines, recurring: Flags, min_tokens: int, out: Numbers) -> int:
+    """Write row, start and end for each run of recurring lines that is long enough. Return their number."""
     count = 0
     for row in range(len(lines.offsets) - 1):
         first, last = lines.offsets[row], lines.offsets[row + 1]
-        start, tokens, key = 0, 0, np.uint64(0)
+        start, tokens = 0, 0
         for line in range(first, last):
             if not recurring[line]:
-                start, tokens, key = integer(lines.ends[line]), 0, np.uint64(0)
+                start, tokens = integer(lines.ends[line]), 0
                 continue
             tokens += lines.tokens[line]
-            key = mix(key) + lines.keys[line]
             if tokens >= min_tokens and (line + 1 == last or not recurring[line + 1]):
                 out[count, 0], out[count, 1], out[count, 2] = row, start, lines.ends[line]
-                out[count, 3], out[count, 4] = tokens, integer(key)
                 count += 1
     return count
+
+
+@kernel
+def marked_shingles(texts: Texts, records: Numbers, salts: Keys, width: int, longest: int, out: Keys) -> int:
+    """Write a key for each shingle that lies wholly inside a mark. Return their number."""
+    shingles, filled = np.empty(longest + 1, np.uint32), 0
+    for row in range(len(records)):
+        unmarked, total = arrange(texts, records[row], width, shingles)
+        marked, keys, salt = shingles[unmarked:total], out[filled:], salts[row]
+        for i in range(len(marked)):
+            keys[i] = mix(salt + marked[i])
+        filled += len(marked)
+    return filled
+
+
+@kernel
+def has_own_text(
+    texts: Texts, records: Numbers, salts: Keys, width: int, known: KnownKeys, wanted: int, out: Flags
+) -> None:
+    """Flag the records with `wanted` tokens that lie neither in a mark nor in a shingle whose key is known."""
+    shingle = np.empty(1, np.uint32)
+    for row in range(len(records)):
+        record = records[row]
+        units = texts.units[texts.offsets[record] : texts.offsets[record + 1]]
+        mark, last_mark = texts.mark_offsets[record], texts.mark_offsets[record + 1]
+        own = place = covered_to = 0
+        while place < len(units) and own < wanted:
+            if mark < last_mark and place >= texts.marks[mark, 0]:
+                covered_to = max(covered_to, texts.marks[mark, 1])
+                place, mark = max(place, covered_to - width + 1), mark + 1
+                continue
+            if (
+                hash_shingles(units[place : place + width], width, shingle)
+                and place_of(known, mix(salts[row] + shingle[0])) >= 0
+            ):
+                covered_to = max(covered_to, place + width)
+            own += place >= covered_to and units[place] & COUNTED != 0
+            place += 1
+        out[row] = own >= wanted

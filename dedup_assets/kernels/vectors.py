@@ -1,4 +1,7 @@
-"""What numba lacks for scanning bytes, as portable LLVM vector operations. Callers pad their arrays by `LANES`."""
+"""What numba lacks, as portable LLVM: vector scans of bytes, and a call back into Python.
+
+Callers of the scans pad their arrays by `LANES`.
+"""
 
 from typing import TYPE_CHECKING, Any
 
@@ -58,7 +61,18 @@ def _set_bits(_: Any, word: Any) -> Any:
     return types.int64(types.uint64), lambda _, builder, __, given: builder.ctpop(given[0])
 
 
+def _ask(_: Any, address: Any, first: Any, second: Any) -> Any:
+    def build(context: Any, builder: Any, __: Any, given: Any) -> Any:
+        function = builder.inttoptr(given[0], ir.FunctionType(_WORD, [_WORD, _WORD]).as_pointer())
+        return builder.call(function, given[1:])
+
+    return types.int64(types.int64, types.int64, types.int64), build
+
+
 if TYPE_CHECKING:
+
+    def ask(address: int, first: int, second: int) -> int:
+        """Call a C function of two 64-bit integers. A kernel that is given one this way can still be cached."""
 
     def lanes_where(array: Bytes, index: int, bits: int, value: int) -> np.uint64:
         """Bit k is set where `array[index + k] & bits == value`."""
@@ -77,4 +91,4 @@ if TYPE_CHECKING:
 
 else:
     lanes_where, copy_lanes, word_at = intrinsic(_lanes_where), intrinsic(_copy_lanes), intrinsic(_word_at)
-    trailing_zeros, set_bits = intrinsic(_trailing_zeros), intrinsic(_set_bits)
+    ask, trailing_zeros, set_bits = intrinsic(_ask), intrinsic(_trailing_zeros), intrinsic(_set_bits)

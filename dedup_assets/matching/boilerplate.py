@@ -1,5 +1,7 @@
-"""Boilerplate: blocks of lines that recur in records which are otherwise unrelated."""
+"""Boilerplate: lines and passages that recur in records which are otherwise unrelated."""
 
+from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,65 +11,95 @@ from dedup_assets.kernels.jit import Flags, Keys, Numbers
 from dedup_assets.kernels.lines import Lines
 from dedup_assets.matching.buckets import Party
 from dedup_assets.matching.counting import KeySet, frequent_keys
+from dedup_assets.matching.passages import united, windows_of
 from dedup_assets.workers import Workers
 
 MIN_BLOCK_TOKENS = 8
+_FAMILIAR_WORDS, _FAMILIAR_CHARACTERS = 5, 25
 
 
-def find_boilerplate(party: Party, min_records: int, min_tokens: int, scratch: Path, workers: Workers) -> Numbers:
-    """Return a row of record, start, end, tokens and key for each block. Lines recur within a scope only.
+@dataclass(frozen=True)
+class Recurrence:
+    """Text is repeated when `min_records` texts have it, as a line or in a passage of `window` tokens, if that is set.
 
-    A line is repeated when `min_records` texts have it. It is boilerplate when that many of them also have `min_tokens`
-    of unrepeated text: a story that is reprinted under many headlines is repeated, but is no boilerplate.
+    It is boilerplate when that many of them also have `min_tokens` of their own. So a story that is reprinted under
+    many headlines is repeated, and is no boilerplate.
     """
-    collection, tasks = party.collection, party.collection.batches(party.records)
-    salts = party.scopes.astype(np.uint64) << np.uint64(32)
 
-    def split(rows: slice) -> Lines:
-        records = party.records[rows]
-        room = int(collection.sizes[records].sum())
-        lines = Lines(
-            np.empty(room, np.uint64),
-            np.empty(room, np.uint32),
-            np.empty(room, np.uint32),
-            np.empty(len(records) + 1, np.int64),
+    min_records: int
+    min_tokens: int
+    window: int | None = None
+
+
+def find_boilerplate(party: Party, rule: Recurrence, scratch: Path, workers: Workers) -> Numbers:
+    """Return record, start and end for each block. Text recurs within a scope only."""
+    everyone = np.ones(len(party.records), np.bool_)
+    with windows_of(party, rule.window, scratch, workers) if rule.window else nullcontext() as windows:
+
+        def recurring(voters: Flags, min_tokens: int) -> Numbers:
+            lines = _recurring_lines(party, voters, rule.min_records, min_tokens, scratch, workers)
+            return united(lines, windows.recurring(rule.min_records, voters)) if windows else united(lines)
+
+        repeated = recurring(everyone, 0)
+        return (
+            recurring(_witnesses(party, repeated, rule.min_tokens, scratch, workers), MIN_BLOCK_TOKENS)
+            if len(repeated)
+            else repeated
         )
-        kernels.split_lines(collection.texts, records, salts[rows], lines)
-        collection.relieve(workers)
-        count = lines.offsets[-1]
-        return Lines(lines.keys[:count], lines.ends[:count], lines.tokens[:count], lines.offsets)
 
-    def firsts(lines: Lines) -> Flags:
-        flags = np.empty(len(lines.keys), np.bool_)
-        kernels.first_in_record(lines, flags)
-        return flags
+
+def _recurring_lines(
+    party: Party, voters: Flags, at_least: int, min_tokens: int, scratch: Path, workers: Workers
+) -> Numbers:
+    collection, voting = party.collection, party.where(voters)
+
+    def split(of: Party, rows: slice) -> Lines:
+        records = of.records[rows]
+        room = int(collection.sizes[records].sum())
+        ends, tokens = np.empty((2, room), np.uint32)
+        lines = Lines(np.empty(room, np.uint64), ends, tokens, np.empty(len(records) + 1, np.int64))
+        kernels.split_lines(collection.texts, records, of.salts[rows], lines)
+        collection.relieve(workers)
+        return lines._replace(keys=lines.keys[: lines.offsets[-1]])
 
     def distinct_lines(rows: slice) -> Keys:
-        lines = split(rows)
-        return lines.keys[firsts(lines)]
+        lines = split(voting, rows)
+        first = np.empty(len(lines.keys), np.bool_)
+        kernels.first_in_record(lines, first)
+        return lines.keys[first]
 
-    repeated = frequent_keys(distinct_lines, tasks, min_records, scratch, workers)
-    known = KeySet(repeated)
+    keys = frequent_keys(distinct_lines, collection.batches(voting.records), at_least, scratch, workers)
+    known = KeySet(keys)
 
-    def witnessed(rows: slice) -> Numbers:
-        lines = split(rows)
-        places = known.find(lines.keys)
-        unrepeated = np.diff(
-            np.cumulative_sum(lines.tokens * (places < 0), dtype=np.int64, include_initial=True)[lines.offsets]
-        )
-        is_witness = np.repeat(unrepeated >= min_tokens, np.diff(lines.offsets))
-        return places[is_witness & (places >= 0) & firsts(lines)]
-
-    witnesses = np.zeros(len(repeated), np.int64)
-    for places in workers.map(witnessed, tasks if len(repeated) else []):
-        np.add.at(witnesses, places, 1)
-    boilerplate = KeySet(repeated[witnesses >= min_records])
-
-    def blocks(rows: slice) -> Numbers:
-        lines = split(rows)
-        found = np.empty((len(lines.keys), 5), np.int64)
-        found = found[: kernels.marked_blocks(lines, boilerplate.find(lines.keys) >= 0, MIN_BLOCK_TOKENS, found)].copy()
+    def runs(rows: slice) -> Numbers:
+        lines = split(party, rows)
+        found = np.empty((len(lines.keys), 3), np.int64)
+        found = found[: kernels.line_runs(lines, known.find(lines.keys) >= 0, min_tokens, found)].copy()
         found[:, 0] = party.records[rows][found[:, 0]]
         return found
 
-    return np.concatenate([np.empty((0, 5), np.int64), *workers.map(blocks, tasks if len(boilerplate.keys) else [])])
+    return np.concatenate(
+        [np.empty((0, 3), np.int64), *workers.map(runs, collection.batches(party.records) if len(keys) else [])]
+    )
+
+
+def _witnesses(party: Party, repeated: Numbers, min_tokens: int, scratch: Path, workers: Workers) -> Flags:
+    """Flag the records with text of their own. A repeated line with a word changed has only that word of its own."""
+    collection, records = party.collection.with_marks(repeated), party.records
+    width = _FAMILIAR_CHARACTERS if collection.view.unit == "char" else _FAMILIAR_WORDS
+    tasks, flags = collection.batches(records), np.empty(len(records), np.bool_)
+
+    def familiar(rows: slice) -> Keys:
+        keys, longest = np.empty(collection.sizes[records[rows]].sum(), np.uint64), collection.longest(records[rows])
+        count = kernels.marked_shingles(collection.texts, records[rows], party.salts[rows], width, longest, keys)
+        collection.relieve(workers)
+        return keys[:count]
+
+    known = KeySet(frequent_keys(familiar, tasks, 1, scratch, workers)).known
+
+    def judge(rows: slice) -> None:
+        kernels.has_own_text(collection.texts, records[rows], party.salts[rows], width, known, min_tokens, flags[rows])
+        collection.relieve(workers)
+
+    workers.run(judge, tasks)
+    return flags

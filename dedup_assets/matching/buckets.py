@@ -37,6 +37,11 @@ class Party:
         places[self.records] = np.arange(1, len(self.records) + 1)
         return places
 
+    @cached_property
+    def salts(self) -> Keys:
+        """The scopes, as values to add to a 32-bit hash."""
+        return self.scopes.astype(np.uint64) << np.uint64(32)
+
     def among(self, records: Numbers) -> "Party":
         """Keep those that are in `records` too."""
         places = np.sort(self.places[records])

@@ -1,6 +1,8 @@
-"""Verified matches: within one party, between two, or for given pairs."""
+"""Verified matches: within one party, or between two."""
 
-from dataclasses import dataclass, replace
+import ctypes
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -8,47 +10,65 @@ import polars as pl
 from dedup_assets.kernels import leaders as kernels
 from dedup_assets.kernels.jit import Flags, Keys, Numbers, Scores
 from dedup_assets.kernels.leaders import Clusters, Graph, Roles
-from dedup_assets.kernels.overlap import FAILED, Test, verify_pairs
-from dedup_assets.matching.bands import Scheme
+from dedup_assets.kernels.overlap import Test
 from dedup_assets.matching.buckets import Buckets, Party, find_buckets
-from dedup_assets.matching.collection import Collection
 from dedup_assets.matching.index import KeyIndex
-from dedup_assets.matching.minhash import is_long_enough
 from dedup_assets.workers import Workers, batches
 
 MAX_TESTS = 500  # for one record, in crowded buckets
-NO_CAP = 1 << 62
+SHORTLIST = 8  # the most similar leaders, on which a referee is asked
 BLOCK_UNITS = 1 << 23
 _LANES_PER_THREAD = 4
-_NO_HASHES = np.empty(0, np.uint64)
+_CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
+
+Referee = Callable[[int, int], bool]
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """What a pair must meet besides the exact test. Arrays have an entry for each record of their collection."""
+
+    referee: Referee | None = None  # is given a record and its would-be leader
+    days: Scores | None = None  # rows of a record's own day, and the first and last of its exact copies
+    max_gap: float = 0
+    simhashes: tuple[Keys, Keys] | None = None  # of the party, and of the outside one
+    exhaustive: bool = False
 
 
 @dataclass(frozen=True)
 class Matches:
-    """`records[i]` passed the test against `partners[i]`. For those in `capped`, the search was cut short."""
+    """`records[i]` passed against `partners[i]`. The `refused` ones passed the exact test, and failed a condition."""
 
     records: Numbers
     partners: Numbers
     similarities: Scores
-    capped: Numbers
+    capped: int = 0  # records without a match whose search was cut short
+    refused: "Matches | None" = field(default=None, repr=False)
+
+    @classmethod
+    def none(cls) -> "Matches":
+        """Return no matches."""
+        return cls(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+
+    def where(self, rows: Numbers | Flags) -> "Matches":
+        """Keep some of the pairs."""
+        return Matches(self.records[rows], self.partners[rows], self.similarities[rows])
 
 
-def cluster(party: Party, buckets: Buckets, test: Test, workers: Workers) -> Matches:
+_PLAIN = Conditions()
+
+
+def cluster(party: Party, buckets: Buckets, test: Test, workers: Workers, conditions: Conditions = _PLAIN) -> Matches:
     """Join each record to its most similar earlier leader.
 
     A record that joins none becomes a leader, so nothing chains.
     """
-    sides = np.arange(len(party.records))
-    return _settle(
-        party, party, buckets, Roles(party.records, party.scopes, sides, _NO_HASHES, 0, False, MAX_TESTS), test, workers
-    )
+    return _settle(party, None, buckets, test, workers, conditions)
 
 
 def link(party: Party, sides: Numbers, buckets: Buckets, test: Test, workers: Workers) -> Matches:
     """Find for each record the most similar earlier one on another side."""
-    return _settle(
-        party, party, buckets, Roles(party.records, party.scopes, sides, _NO_HASHES, 0, True, MAX_TESTS), test, workers
-    )
+    return _settle(party, None, buckets, test, workers, _PLAIN, sides)
 
 
 def near_copies(
@@ -58,23 +78,16 @@ def near_copies(
     outside_index: KeyIndex,
     test: Test,
     workers: Workers,
-    max_tests: int = MAX_TESTS,
-    simhashes: tuple[Keys, Keys] | None = None,
+    conditions: Conditions = _PLAIN,
 ) -> Matches:
-    """Find for each record the most similar one of another collection.
-
-    `simhashes` are the two collections', in order.
-    """
+    """Find for each record the most similar one of another collection."""
     hits = list(workers.map(lambda band: outside_index.shared(index, band), range(index.bands)))
     outside = outside.among(outside_index.records(np.concatenate([theirs for theirs, _ in hits])))
     party = party.among(index.records(np.concatenate([mine for _, mine in hits])))
     if not len(outside.records) or not len(party.records):
-        return Matches(party.records[:0], party.records[:0], np.empty(0), party.records[:0])
+        return Matches.none()
     buckets = find_buckets([outside, party], [outside_index, index], hits.__getitem__, test, workers)
-    records, scopes = np.concatenate([outside.records, party.records]), np.concatenate([outside.scopes, party.scopes])
-    hashes = np.concatenate([simhashes[1][outside.records], simhashes[0][party.records]]) if simhashes else _NO_HASHES
-    roles = Roles(records, scopes, np.arange(len(records)), hashes, len(outside.records), False, max_tests)
-    return _settle(party, outside, buckets, roles, test, workers)
+    return _settle(party, outside, buckets, test, workers, conditions)
 
 
 def exact_copies(party: Party, outside: Party) -> Matches:
@@ -93,61 +106,66 @@ def exact_copies(party: Party, outside: Party) -> Matches:
     )
     pairs = left.join(right.unique(["scope", "digest"], keep="first"), on=["scope", "digest"], maintain_order="left")
     records, partners = (pairs[name].to_numpy(writable=True) for name in ("record", "record_right"))
-    return Matches(records, partners, np.ones(len(pairs)), records[:0])
+    return Matches(records, partners, np.ones(len(pairs)))
 
 
-def score_pairs(
-    collection: Collection, records: Numbers, others: Collection, partners: Numbers, test: Test, workers: Workers
-) -> Scores:
-    """Return each pair's similarity, or a negative number where it fails the test."""
-    order = partners.argsort(kind="stable")
-    scores = np.empty(len(order))
+def _roles(party: Party, outside: Party | None, conditions: Conditions, sides: Numbers | None) -> Roles:
+    parties = [outside, party] if outside else [party]
+    records, hashes = np.concatenate([each.records for each in parties]), conditions.simhashes
+    return Roles(
+        records=records,
+        scopes=np.concatenate([each.scopes for each in parties]),
+        sides=np.arange(len(records)) if sides is None else sides,
+        simhashes=np.concatenate([hashes[1][parties[0].records], hashes[0][party.records]])
+        if hashes
+        else np.empty(0, np.uint64),
+        days=np.empty((0, 3)) if conditions.days is None else conditions.days[records],
+        max_gap=float(conditions.max_gap),
+        outsiders=len(outside.records) if outside else 0,
+        everyone_leads=sides is not None,
+        max_tests=1 << 62 if conditions.exhaustive else MAX_TESTS,
+        referee=0,
+        shortlist=1 if not conditions.referee else len(parties[0].records) if conditions.exhaustive else SHORTLIST,
+    )
 
-    def score(rows: slice) -> None:
-        pairs = order[rows]
-        longest, found = max(collection.longest(records[pairs]), others.longest(partners[pairs])), np.empty(len(pairs))
-        verify_pairs(collection.texts, records[pairs], others.texts, partners[pairs], test, longest, found)
-        scores[pairs] = found
-        collection.relieve(workers)
-        others.relieve(workers)
 
-    workers.run(score, collection.batches(records[order]))
-    return scores
-
-
-def rescore(
-    collection: Collection,
-    records: Numbers,
-    others: Collection,
-    partners: Numbers,
-    scheme: Scheme | None,
+def _settle(
+    party: Party,
+    outside: Party | None,
+    buckets: Buckets,
     test: Test,
     workers: Workers,
-) -> tuple[Scores, Flags]:
-    """Judge pairs from scratch, as exact copies or, given a scheme, as near ones.
-
-    Return the scores, and which are exact.
-    """
-    same = (collection.digests[records] == others.digests[partners]).all(axis=1) & (collection.characters[records] > 0)
-    scores = np.where(same, 1.0, FAILED)
-    if scheme:
-        near = ~same & is_long_enough(collection, records, scheme) & is_long_enough(others, partners, scheme)
-        scores[near] = score_pairs(collection, records[near], others, partners[near], test, workers)
-    return scores, same
-
-
-def _settle(party: Party, outside: Party, buckets: Buckets, roles: Roles, test: Test, workers: Workers) -> Matches:
+    conditions: Conditions,
+    sides: Numbers | None = None,
+) -> Matches:
     """Take the nodes in rank-ordered blocks.
 
     Threads share a block by its independent parts, so the result is the serial one.
     """
-    count, collection, others = len(roles.records), party.collection, outside.collection
+    roles, collection, others = (
+        _roles(party, outside, conditions, sides),
+        party.collection,
+        (outside or party).collection,
+    )
+    count, errors = len(roles.records), []
+
+    def answer(record: int, leader: int) -> bool:
+        try:
+            return bool(conditions.referee and conditions.referee(record, leader))
+        except BaseException as error:  # it cannot pass through the kernel
+            errors.append(error)
+            return True
+
+    callback = _CALLBACK(answer)
+    if conditions.referee:
+        roles = roles._replace(referee=ctypes.cast(callback, ctypes.c_void_p).value or 0)
     offsets, seats = np.zeros(count + 2, np.int64), np.empty(len(buckets.members), np.uint32)
     kernels.seat_nodes(buckets.members, buckets.sizes, offsets, seats)
     graph = Graph(offsets, seats, buckets.first_crowded)
     clusters = Clusters(
         leaders=np.full(count, -1),
         similarities=np.empty(count),
+        refused=np.zeros(count, np.bool_),
         capped=np.zeros(count, np.bool_),
         sizes=np.empty((count, 3), np.int64),
         heads=np.full(2 * len(buckets.sizes), -1),
@@ -169,12 +187,20 @@ def _settle(party: Party, outside: Party, buckets: Buckets, roles: Roles, test: 
             ),
             _lanes(block, parts, sizes[block], workers.threads * _LANES_PER_THREAD if workers.threads > 1 else 1),
         )
+        if errors:
+            raise errors[0]
         collection.relieve(workers)
         others.relieve(workers)
         workers.on_progress(done, len(blocks))
-    joined = np.flatnonzero(clusters.leaders >= 0)
-    partners = roles.records[clusters.leaders[joined]]
-    return Matches(roles.records[joined], partners, clusters.similarities[joined], roles.records[clusters.capped])
+    found, passed = (
+        Matches(roles.records, roles.records[clusters.leaders], clusters.similarities),
+        clusters.leaders >= 0,
+    )
+    return replace(
+        found.where(passed & ~clusters.refused),
+        capped=int(clusters.capped.sum()),
+        refused=found.where(clusters.refused),
+    )
 
 
 def _lanes(block: Numbers, parts: Numbers, sizes: Numbers, count: int) -> list[Numbers]:

@@ -1,67 +1,92 @@
-"""Count 64-bit keys over a whole corpus in bounded memory, and look keys up in the result."""
+"""Counting 64-bit keys over a whole corpus in bounded memory, and looking keys up in the result."""
 
 import os
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from dedup_assets.kernels.jit import Keys, Numbers
-from dedup_assets.kernels.lines import find_keys
+from dedup_assets.kernels.keys import KnownKeys, fill_directory, find_keys
 from dedup_assets.workers import Workers, batches
 
-_RANGE_STARTS = np.arange(1024, dtype=np.uint64) << np.uint64(54)
-_KEYS_PER_TASK = 1 << 21
+_RANGE_BITS = 10
+_RANGE_STARTS = np.arange(1 << _RANGE_BITS, dtype=np.uint64) << np.uint64(64 - _RANGE_BITS)
+_ROWS_PER_TASK = 1 << 19
+
+
+@dataclass(frozen=True)
+class Spill:
+    """Runs of rows in a file, each sorted by its first column, to be read back by ranges of that column."""
+
+    descriptor: int
+    columns: int
+    cuts: Numbers
+
+    @property
+    def tasks(self) -> list[slice]:
+        """Ranges with about as many rows each."""
+        return batches(np.diff(self.cuts).sum(axis=0), _ROWS_PER_TASK)
+
+    def read(self, ranges: slice) -> Keys:
+        """Return every run's rows in some ranges."""
+        bounds = self.cuts[:, [ranges.start, ranges.stop]]
+        rows, done = np.empty((int(np.diff(bounds).sum()), self.columns), np.uint64), 0
+        for start, end in bounds[bounds[:, 1] > bounds[:, 0]].tolist():
+            os.preadv(self.descriptor, [rows[done : done + end - start].data], 8 * self.columns * start)
+            done += end - start
+        return rows
+
+
+@contextmanager
+def spilled(runs: Iterable[Keys], columns: int, scratch: Path) -> Iterator[Spill]:
+    """Write sorted runs to a file that is gone after the block."""
+    with tempfile.TemporaryFile(dir=scratch) as file:
+        cuts, done = [np.zeros(len(_RANGE_STARTS) + 1, np.int64)], 0
+        for run in runs:
+            cuts.append(done + np.append(np.ascontiguousarray(run[:, 0]).searchsorted(_RANGE_STARTS), len(run)))
+            done += len(run)
+            file.write(run.ravel().data)
+        file.flush()
+        yield Spill(file.fileno(), columns, np.array(cuts))
+
+
+def at_most(keys: Keys, times: int) -> Keys:
+    """Sort keys in place, and return them with no key more often than `times`."""
+    keys.sort()
+    return np.concatenate([keys[:times], keys[times:][keys[times:] != keys[:-times]]])
 
 
 def frequent_keys(
     keys_of: Callable[[slice], Keys], tasks: Sequence[slice], at_least: int, scratch: Path, workers: Workers
 ) -> Keys:
-    """Return, sorted, the keys that the tasks give `at_least` times.
+    """Return, sorted, the keys that the tasks give `at_least` times."""
 
-    Sorted runs are spilled, then counted range by range.
-    """
+    def frequent(spill: Spill, ranges: slice) -> Keys:
+        keys = at_most(spill.read(ranges).ravel(), at_least)
+        later = keys[at_least - 1 :]
+        enough: Keys = later[later == keys[: len(later)]]
+        return enough
 
-    def sorted_run(task: slice) -> Keys:
-        keys = keys_of(task)
-        keys.sort()
-        return (
-            keys
-            if len(keys) <= at_least
-            else keys[np.concatenate([np.ones(at_least, np.bool_), keys[at_least:] != keys[:-at_least]])]
-        )
-
-    with tempfile.TemporaryFile(dir=scratch) as spill:
-        cuts = np.zeros((len(tasks), len(_RANGE_STARTS) + 1), np.int64)
-        for task, run in enumerate(workers.map(sorted_run, tasks)):
-            cuts[task] = spill.tell() // 8 + np.append(run.searchsorted(_RANGE_STARTS), len(run))
-            spill.write(run.data)
-        spill.flush()
-
-        def frequent(ranges: slice) -> Keys:
-            bounds = cuts[:, [ranges.start, ranges.stop]].tolist()
-            pieces = [os.pread(spill.fileno(), 8 * (end - start), 8 * start) for start, end in bounds]
-            keys = np.frombuffer(bytearray().join(pieces), np.uint64)
-            keys.sort()
-            later = keys[at_least - 1 :]
-            enough: Keys = later[later == keys[: len(later)]]
-            return enough[np.flatnonzero(np.diff(enough, prepend=~enough[:1]))]
-
-        return np.concatenate(list(workers.map(frequent, batches(np.diff(cuts).sum(axis=0), _KEYS_PER_TASK))))
+    with spilled(workers.map(lambda task: at_most(keys_of(task), at_least)[:, None], tasks), 1, scratch) as spill:
+        return np.concatenate(list(workers.map(lambda ranges: frequent(spill, ranges), spill.tasks)))
 
 
 class KeySet:
-    """Sorted, well-mixed keys with a directory on their upper bits."""
+    """Sorted, well-mixed keys, ready to be searched."""
 
     def __init__(self, keys: Keys) -> None:
-        self.keys = keys
-        self._shift = 63 - len(keys).bit_length()
-        slots = np.bincount((keys >> np.uint64(self._shift)).astype(np.int64), minlength=1 << (64 - self._shift))
-        self._directory = np.cumulative_sum(slots, include_initial=True)
+        bits = max(len(keys).bit_length(), 1)
+        self.known = KnownKeys(keys, np.zeros((1 << bits) + 1, np.uint32), 64 - bits)
+        fill_directory(self.known)
 
     def find(self, keys: Keys) -> Numbers:
         """Return each key's place, or -1."""
+        if not len(self.known.keys):
+            return np.full(len(keys), -1)
         places = np.empty(len(keys), np.int64)
-        find_keys(keys, self.keys, self._directory, self._shift, places)
+        find_keys(self.known, keys, places)
         return places

@@ -33,7 +33,7 @@ def signatures(collection: Collection, records: Numbers, width: int, count: int)
 
 
 def is_long_enough(collection: Collection, records: Numbers, scheme: Scheme) -> Flags:
-    """Flag the records that may match as near copies."""
+    """Flag the records that may match other than exactly."""
     return (collection.tokens[records] >= scheme.min_tokens) & (collection.sizes[records] >= scheme.width)
 
 

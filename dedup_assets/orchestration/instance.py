@@ -1,6 +1,8 @@
 """The Dagster instance in an output folder, and the runs in it that were killed."""
 
+import glob
 import shutil
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -23,9 +25,10 @@ _UNDER_WAY = [
     DagsterRunStatus.STARTED,
     DagsterRunStatus.CANCELING,
 ]
-# Capturing output would take the terminal from the progress bars.
-_NO_CAPTURE = {
-    "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
+_IN_PROCESS = {
+    "telemetry": {"enabled": False},
+    # Capturing output would take the terminal from the progress bars.
+    "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"},
 }
 
 
@@ -33,21 +36,32 @@ def ensure_home(output: Output) -> Path:
     """Make the instance, whole or not at all. The caller holds the output folder's lock."""
     home = output.dagster_home
     if not home.exists():
-        with drafted(home) as draft:
-            shutil.copyfile(_CONFIG, draft / _CONFIG.name)
-            with DagsterInstance.from_config(str(draft)) as instance:
-                instance.get_runs_count()
-    elif not (home / _CONFIG.name).exists():
+        with drafted(home) as draft, _instance(draft) as instance:
+            instance.get_runs_count()
+    if not (home / _CONFIG.name).exists():
         shutil.copyfile(_CONFIG, home / _CONFIG.name)
     return home
+
+
+def home_for_servers(output: Output) -> Path:
+    """Dagster takes the path of its settings for a glob, and would miss them, telemetry too, under a name with brackets."""
+    if not glob.has_magic(str(output.dagster_home)):
+        return output.dagster_home
+    link = Path(tempfile.mkdtemp(prefix="dedup-"), "dagster")
+    link.symlink_to(output.dagster_home)
+    return link
 
 
 @contextmanager
 def open_instance(output: Output) -> Iterator[DagsterInstance]:
     """Open the instance for runs in this process."""
-    with DagsterInstance.local_temp(str(ensure_home(output)), overrides=_NO_CAPTURE) as instance:
+    with _instance(ensure_home(output)) as instance:
         fail_killed_runs(instance, output)
         yield instance
+
+
+def _instance(home: Path) -> DagsterInstance:
+    return DagsterInstance.local_temp(str(home), overrides=_IN_PROCESS)
 
 
 def keep_alive(output: Output, run_id: str) -> None:

@@ -12,7 +12,7 @@ from dedup_assets.job import Job
 from dedup_assets.orchestration.assets import SNAPSHOTS
 from dedup_assets.orchestration.automation import JOB
 from dedup_assets.orchestration.factory import build_definitions
-from dedup_assets.orchestration.instance import keep_alive, open_instance
+from dedup_assets.orchestration.instance import home_for_servers, keep_alive, open_instance
 from dedup_assets.project import Project
 from dedup_assets.run import Observer, require_passed
 
@@ -45,4 +45,4 @@ def prepare_instance(project: Project) -> Path:
     output = project.output
     with nullcontext() if output.dagster_home.exists() else output.locked(), open_instance(output) as instance:
         instance.add_dynamic_partitions(SNAPSHOTS, project.snapshots(settling=False))
-    return output.dagster_home
+    return home_for_servers(output)

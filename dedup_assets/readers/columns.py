@@ -1,6 +1,6 @@
 """Columns: which one plays which role, and one type for each across files."""
 
-import json
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain
@@ -10,9 +10,11 @@ import pyarrow as pa
 
 from dedup_assets.errors import DedupError
 from dedup_assets.settings import Columns
+from dedup_assets.store.texts import as_text, spelled
 
 MOST_FIELDS = 1000
 _NAMES_SHOWN = 30
+_CHAT_COLUMNS = ("messages", "conversations")
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Roles:
     """The columns that a file has for each role."""
 
     id: str | None
-    text: str
+    text: tuple[str, ...]
     source: str | None
     split: str | None
 
@@ -45,40 +47,30 @@ def find_roles(names: Sequence[str], wanted: Wanted, file: str) -> Roles:
             f'{file} has two columns named "{next(name for name in names if names.count(name) > 1)}". Rename one.'
         )
 
-    def find(role: str) -> str | None:
-        named, likely = getattr(wanted.columns, role), getattr(wanted.likely, role)
-        if named is None and likely in names:
-            named = likely
-        sought = role if named is None else named
-        matches = [name for name in names if name == sought] or [
-            name for name in names if name.strip().casefold() == sought.casefold()
-        ]
+    def find(role: str, named: str | None) -> str | None:
+        matches = columns_named(names, role if named is None else named)
         if named == "" or not (matches or named or role == "text"):
             return None
         if len(matches) != 1:
-            problem = f'has several columns like "{sought}"' if matches else f'has no column "{sought}"'
-            raise DedupError(f"{file} {problem}. It has: {shown}. Choose one with --set {wanted.setting}.{role}=NAME")
+            problem = "several columns like" if matches else "no column"
+            raise DedupError(
+                f'{file} has {problem} "{named or role}". It has: {shown}. Choose one with --set {shlex.quote(f"{wanted.setting}.{role}=NAME")}'
+            )
         return matches[0]
 
-    return Roles(find("id"), find("text") or "", find("source"), find("split"))
+    def single(role: str) -> str | None:
+        named, likely = getattr(wanted.columns, role), getattr(wanted.likely, role)
+        return find(role, likely if named is None and likely in names else named)
+
+    guesses = [wanted.likely.text or (), ("text",), *((name,) for name in _CHAT_COLUMNS)]
+    present = (guess for guess in guesses if guess and all(columns_named(names, name) for name in guess))
+    text = tuple(find("text", name) or "" for name in wanted.columns.text or next(present, ("text",)))
+    return Roles(single("id"), text, single("source"), single("split"))
 
 
-def holds_text(kind: pa.DataType) -> bool:
-    """Tell whether a column of this type can be read as text."""
-    if pa.types.is_dictionary(kind):
-        return holds_text(kind.value_type)
-    return bool(
-        kind
-        in (
-            pa.null(),
-            pa.string(),
-            pa.large_string(),
-            pa.string_view(),
-            pa.binary(),
-            pa.large_binary(),
-            pa.binary_view(),
-        )
-    )
+def columns_named(names: Sequence[str], sought: str) -> list[str]:
+    """Return the column of this very name, or else those that have it in another letter case."""
+    return [sought] if sought in names else [name for name in names if name.strip().casefold() == sought.casefold()]
 
 
 def column_of(values: list[Any]) -> pa.Array | pa.ChunkedArray:
@@ -91,17 +83,7 @@ def column_of(values: list[Any]) -> pa.Array | pa.ChunkedArray:
             return pa.array(values)
         except (pa.ArrowException, OverflowError):
             pass
-    return _spelled(values)
-
-
-def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Spell a column's values as strings."""
-    if not pa.types.is_nested(column.type) and not isinstance(column.type, pa.BaseExtensionType):
-        try:
-            return column.cast(pa.large_string())
-        except pa.ArrowException:
-            pass
-    return pa.chunked_array([_spelled(column.to_pylist())])
+    return spelled(values)
 
 
 def common_type(kinds: Sequence[pa.DataType]) -> pa.DataType | None:
@@ -134,15 +116,3 @@ def _of_one_kind(values: list[Any]) -> bool:
         keys = set().union(*objects)
         return 0 < len(keys) <= MOST_FIELDS and all(_of_one_kind([each.get(key) for each in objects]) for key in keys)
     return len(kinds) <= 1 or kinds == {int, float}
-
-
-def _spelled(values: list[Any]) -> pa.Array:
-    def plain(value: object) -> str:
-        return value.hex() if isinstance(value, bytes) else str(value)
-
-    def spell(value: object) -> str | None:
-        if isinstance(value, bool | int | float | list | dict):
-            return json.dumps(value, ensure_ascii=False, default=plain)
-        return None if value is None else plain(value)
-
-    return pa.array(list(map(spell, values)), pa.large_string())

@@ -17,6 +17,7 @@ PARQUET_SUFFIXES = (".parquet", ".pq")
 JSON_LINES_SUFFIXES = (".jsonl", ".ndjson", ".json")
 COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2"}
 _FORMATS = "dedup reads Parquet (.parquet) and JSON Lines (.jsonl, also as .gz, .zst or .bz2)."
+_DESCRIPTIONS = ("dataset_info.json", "dataset_infos.json", "dataset_dict.json")  # Hugging Face puts these beside data
 _HURRIED_BYTES = 1 << 28
 _SETTLED_NS = 2_000_000_000  # a younger file could change again without its times changing
 
@@ -130,7 +131,8 @@ def file_state(path: Path) -> str:
 
 
 def _is_readable(path: Path) -> bool:
-    return path.suffix.lower() in PARQUET_SUFFIXES or format_suffix(path) in JSON_LINES_SUFFIXES
+    is_lines = format_suffix(path) in JSON_LINES_SUFFIXES and path.name not in _DESCRIPTIONS
+    return is_lines or path.suffix.lower() in PARQUET_SUFFIXES
 
 
 def _printable(path: Path) -> str:

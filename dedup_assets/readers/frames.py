@@ -23,8 +23,8 @@ def to_table(frame: Any) -> pa.Table:
     if isinstance(frame, pa.Table):
         return frame
     if isinstance(frame, pl.DataFrame):
-        objects = [name for name, kind in frame.schema.items() if kind == pl.Object]
-        return frame.with_columns(pl.Series(name, column_of(frame[name].to_list())) for name in objects).to_arrow()
+        unfit = [name for name, kind in frame.schema.items() if kind in (pl.Object, pl.Int128, pl.UInt128)]
+        return frame.with_columns(pl.Series(name, column_of(frame[name].to_list())) for name in unfit).to_arrow()
     if _is_pandas(frame):
         try:
             return pa.table(
@@ -65,3 +65,14 @@ def kept_rows(frame: Frame, decisions: pa.Table, names: list[str], added: list[s
         Frame,
         pa.table([*filtered(given, decisions["kept"].to_numpy()).columns, *extra.columns], names=[*names, *added]),
     )
+
+
+def with_column(frame: Frame, place: int, values: pa.ChunkedArray) -> Frame:
+    """Replace a column of a frame that `kept_rows` made."""
+    given = cast(Any, frame)
+    if isinstance(frame, pl.DataFrame):
+        return cast(Frame, frame.with_columns(pl.Series(frame.columns[place], values)))
+    if _is_pandas(frame):
+        given.isetitem(place, sys.modules["pandas"].Series(values.to_pylist(), given.index))
+        return frame
+    return cast(Frame, given.set_column(place, given.column_names[place], values))

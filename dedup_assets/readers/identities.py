@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from dedup_assets.readers.columns import as_text, conformed
+from dedup_assets.readers.columns import conformed
 from dedup_assets.readers.ingest import Ingested
 from dedup_assets.store.records import Records, Shard, reading
+from dedup_assets.store.texts import as_text
 from dedup_assets.workers import Workers
 
 

@@ -2,16 +2,17 @@
 
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
 
 from dedup_assets.errors import DedupError
-from dedup_assets.readers.columns import Roles, Wanted, common_type, find_roles, holds_text
+from dedup_assets.readers.columns import Roles, Wanted, common_type, find_roles
 from dedup_assets.readers.discovery import PARQUET_SUFFIXES, InputFile, file_state
 from dedup_assets.readers.json_lines import json_lines_chunks
 from dedup_assets.store.records import (
@@ -24,8 +25,10 @@ from dedup_assets.store.records import (
     reading,
     write_parquet,
 )
+from dedup_assets.store.texts import holds_messages, holds_strings
 from dedup_assets.workers import Workers, batches
 
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _LARGEST_ROW_GROUP = 8 * SHARD_BYTES
 
 
@@ -45,6 +48,7 @@ class _Piece:
     schema: pa.Schema
     row_groups: list[int]
     count: int
+    constants: dict[str, str] = field(default_factory=dict)
 
 
 def ingest(files: Sequence[InputFile], wanted: Wanted, folder: Path, workers: Workers) -> Ingested:
@@ -58,6 +62,7 @@ def ingest(files: Sequence[InputFile], wanted: Wanted, folder: Path, workers: Wo
         if file_state(path) != state:
             raise DedupError(f"{path} changed while it was being read. Run again when it is complete.")
 
+    pieces = list(map(_with_path_columns, pieces))
     schemas: dict[str, list[pa.Schema]] = {}
     for piece in pieces:
         schemas.setdefault(piece.origin, []).append(piece.schema)
@@ -65,13 +70,32 @@ def ingest(files: Sequence[InputFile], wanted: Wanted, folder: Path, workers: Wo
     records = Records(
         folder,
         [
-            Shard(each.file, each.row_groups, each.count, each.origin, roles[each.origin].text, roles[each.origin].id)
+            Shard(
+                each.file,
+                each.row_groups,
+                each.count,
+                each.origin,
+                list(roles[each.origin].text),
+                roles[each.origin].id,
+                each.constants,
+            )
             for each in pieces
         ],
     )
     schema, mixed = _common_schema(records, [piece.schema for piece in pieces])
     (folder / SCHEMA).write_bytes(schema.serialize())
     return Ingested(records, roles, mixed)
+
+
+def _with_path_columns(piece: _Piece) -> _Piece:
+    """Spark, DuckDB and Arrow write a partition column, such as the split, only into the names of folders."""
+    pairs = (folder.partition("=") for folder in Path(piece.origin).parts[:-1])
+    named = {
+        unquote(name): unquote(value) for name, equals, value in pairs if name and equals and value != _NULL_PARTITION
+    }
+    constants = {name: value for name, value in named.items() if name not in piece.schema.names}
+    schema = pa.schema([*piece.schema, *(pa.field(name, pa.string()) for name in constants)])
+    return replace(piece, schema=schema, constants=constants)
 
 
 def _tasks(file: InputFile, wanted: Wanted) -> Iterator[Callable[[Path], list[_Piece]]]:
@@ -123,7 +147,11 @@ def _store(chunk: Callable[[], pa.Table], file: InputFile, target: Path) -> list
         write_parquet(
             target,
             table,
-            [field.name for field in table.schema if holds_text(field.type) and not pa.types.is_dictionary(field.type)],
+            [
+                column.name
+                for column in table.schema
+                if holds_strings(column.type) and not pa.types.is_dictionary(column.type)
+            ],
         )
         with open_parquet(target) as parquet:
             return [
@@ -136,10 +164,12 @@ def _roles(schemas: Sequence[pa.Schema], wanted: Wanted, label: str) -> Roles:
         dict.fromkeys(name for schema in schemas for name in schema.names if name not in schemas[0].names)
     )
     roles = find_roles(names, wanted, label)
-    for kind in {schema.field(roles.text).type for schema in schemas if roles.text in schema.names}:
-        if not holds_text(kind):
+    texts = {(column.name, column.type) for schema in schemas for column in schema if column.name in roles.text}
+    for name, kind in texts:
+        # Beside other columns, an answer can be a number or a list of choices.
+        if len(roles.text) == 1 and not (holds_strings(kind) or holds_messages(kind) or kind == pa.list_(pa.null())):
             raise DedupError(
-                f'The column "{roles.text}" of {label} holds {kind}, not text. '
+                f'The column "{name}" of {label} holds {kind}, not text. '
                 f"Choose another with --set {wanted.setting}.text=NAME"
             )
     return roles
@@ -148,8 +178,8 @@ def _roles(schemas: Sequence[pa.Schema], wanted: Wanted, label: str) -> Roles:
 def _common_schema(records: Records, schemas: Sequence[pa.Schema]) -> tuple[pa.Schema, list[str]]:
     kinds: dict[str, dict[pa.DataType, list[Shard]]] = {}
     for shard, schema in zip(records.shards, schemas, strict=True):
-        for field in schema:
-            kinds.setdefault(field.name, {}).setdefault(field.type, []).append(shard)
+        for column in schema:
+            kinds.setdefault(column.name, {}).setdefault(column.type, []).append(shard)
 
     def lossless_type(name: str) -> pa.DataType | None:
         common = common_type(list(kinds[name]))
@@ -157,7 +187,7 @@ def _common_schema(records: Records, schemas: Sequence[pa.Schema]) -> tuple[pa.S
             for shard in (
                 shard
                 for kind, shards in kinds[name].items()
-                if common and kind != common and not holds_text(kind)
+                if common and kind != common and not holds_strings(kind)
                 for shard in shards
             ):
                 records.read(shard, [name])[name].cast(common)
@@ -166,5 +196,5 @@ def _common_schema(records: Records, schemas: Sequence[pa.Schema]) -> tuple[pa.S
         return common
 
     types = {name: lossless_type(name) for name in kinds}
-    mixed = [name for name, kind in types.items() if kind is None and not all(map(holds_text, kinds[name]))]
+    mixed = [name for name, kind in types.items() if kind is None and not all(map(holds_strings, kinds[name]))]
     return pa.schema([(name, kind or pa.large_string()) for name, kind in types.items()]), mixed

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import os
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -21,7 +22,9 @@ def json_lines_chunks(path: Path, label: str) -> Iterator[Callable[[], pa.Table]
     """Cut a file into runs of whole lines. Calling one parses it."""
     with (
         reading(label),
-        io.BufferedReader(pa.input_stream(str(path), COMPRESSIONS.get(path.suffix.lower())), 1 << 20) as stream,
+        io.BufferedReader(
+            pa.input_stream(pa.OSFile(os.fsencode(path)), COMPRESSIONS.get(path.suffix.lower())), 1 << 20
+        ) as stream,
     ):
         number = 1
         while lines := stream.readlines(SHARD_BYTES):
@@ -39,7 +42,8 @@ def _parse(lines: list[bytes], first_number: int, label: str) -> pa.Table:
                 continue
             reason = re.sub(r" at line \d+ column \d+$", "", str(error))
             raise DedupError(
-                f"{label}, line {number}: not valid JSON in UTF-8 ({reason}). Each line must be one whole object."
+                f"{label}, line {number}: not valid JSON in UTF-8 ({reason}). "
+                "Each line must be one whole object, so indented JSON cannot be read."
             ) from None
         if type(row) is not dict:
             raise DedupError(

@@ -115,8 +115,6 @@ def _explain(problem: ErrorDetails) -> str:
             f"Did you mean {' or '.join(close)}?" if close else "See docs/settings.md."
         )
     key = ".".join(path)
-    if problem["type"] == "missing":
-        return f"{key} must be set."
     if problem["type"] == "model_type":
         return f"{key} is a table of settings, not a value. Set one of its keys: {key}.KEY=VALUE"
     reason = (

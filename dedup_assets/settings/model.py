@@ -1,21 +1,41 @@
 """Every setting, with its type and default."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import psutil
-from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, model_validator
 
 from dedup_assets.matching.bands import Scheme, choose_bands
 from dedup_assets.settings.profiles import merged, over_profile
 from dedup_assets.workers import Workers
 
 MOST_PERMUTATIONS = 4096
+NAMED_KEEP_RULES = ("earliest", "latest", "longest", "most_complete", "best_ocr", "random")
 
 
 def _listed(value: object) -> object:
-    return [value] if isinstance(value, str | Path) else value
+    return [value] if isinstance(value, str | int) else value
+
+
+def _keep_rule(rule: str) -> str:
+    if rule.removesuffix("?") not in NAMED_KEEP_RULES and not re.fullmatch(r"(min|max):.+|[^=]+=.*", rule):
+        raise ValueError(f"a rule is {', '.join(NAMED_KEEP_RULES)}, COLUMN=VALUE, min:COLUMN or max:COLUMN")
+    return rule
+
+
+def _enough_memory(size: int) -> int:
+    if size < 256_000_000:
+        raise ValueError("it must be 256MB or more")
+    return size
+
+
+def _condition(condition: str) -> str:
+    if not re.fullmatch(r"[^=]+=.*", condition):
+        raise ValueError("it takes COLUMN=VALUE")
+    return condition
 
 
 Action = Literal["off", "flag", "remove"]
@@ -34,9 +54,13 @@ class Columns(Table):
     """The input's columns. Unset, each is found by its own name in any letter case. "" means that there is none."""
 
     id: str | None = None
-    text: Annotated[str, Field(min_length=1)] | None = None
+    text: (
+        Annotated[tuple[Annotated[str, Field(min_length=1)], ...], BeforeValidator(_listed), Field(min_length=1)] | None
+    ) = None
     source: str | None = None
     split: str | None = None
+    time: str | None = None
+    time_format: str | None = None
 
 
 class Normalize(Table):
@@ -44,12 +68,13 @@ class Normalize(Table):
 
     case: Literal["fold", "keep"] = "fold"
     whitespace: Literal["collapse", "keep"] = "collapse"
+    tokens: Literal["words", "code"] = "words"
 
 
 class Boilerplate(Table):
-    """Recurring lines, which can veto a match."""
+    """Recurring lines and passages, which can veto a match."""
 
-    action: Literal["off", "flag"] = "flag"
+    action: Action = "flag"
     min_records: Annotated[Count, Field(ge=2)] = 10
 
 
@@ -62,6 +87,10 @@ class Near(Table):
     bands: Count | None = None
     rows: Count | None = None
     min_tokens: Count = 20
+    edit_similarity: Share | None = None
+    must_agree: Annotated[tuple[Literal["numbers", "negations"], ...], BeforeValidator(_listed)] = ()
+    differences: Literal["any", "noise"] = "any"
+    turns: bool = False
 
     @property
     def scheme(self) -> Scheme:
@@ -79,21 +108,45 @@ class Near(Table):
         return self
 
 
-class NotAvailable(Table):
-    """A kind of matching that this version does not do."""
+class Containment(Table):
+    """Records that lie inside larger ones."""
+
+    action: Action = "flag"
+    threshold: Annotated[Share, Field(ge=0.5)] = 0.9
+
+
+class Passages(Table):
+    """Stretches of text that occur more than once."""
+
+    action: Action = "flag"
+    min_tokens: Annotated[Count, Field(ge=8, le=1000)] = 50
+
+
+class Semantic(Table):
+    """Duplicates in meaning, which this version does not look for."""
 
     action: Literal["off"] = "off"
 
 
 class Keep(Table):
-    """Which record of a cluster stays."""
+    """Which records of a cluster stay."""
 
-    rule: Annotated[tuple[Literal["longest"], ...], BeforeValidator(_listed), Field(min_length=1)] = ("longest",)
+    rule: Annotated[
+        tuple[Annotated[str, AfterValidator(_keep_rule)], ...], BeforeValidator(_listed), Field(min_length=1)
+    ] = ("longest",)
+    copies: Annotated[Count, Field(le=1000)] = 1
+    protect: Annotated[tuple[Annotated[str, AfterValidator(_condition)], ...], BeforeValidator(_listed)] = ()
+    may_lose: Literal["anything", "heading", "nothing"] = "anything"
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
 
 
 class Scope(Table):
-    """What happens to copies in another source or an earlier snapshot."""
+    """Which records can be duplicates of each other at all."""
 
+    time_slice: Literal["none", "year", "quarter", "month"] = "none"
+    max_time_gap: Annotated[float, Field(ge=0, le=1e6, strict=True)] | None = None
+    match_columns: Names = ()
+    match_unless_quoted: Names = ()
     cross_source: Action = "flag"
     cross_snapshot: Action = "flag"
 
@@ -104,8 +157,9 @@ class Rules(Table):
     normalize: Normalize = Normalize()
     boilerplate: Boilerplate = Boilerplate()
     near: Near = Near()
-    containment: NotAvailable = NotAvailable()
-    passages: NotAvailable = NotAvailable()
+    containment: Containment = Containment()
+    passages: Passages = Passages()
+    semantic: Semantic = Semantic()
     keep: Keep = Keep()
     scope: Scope = Scope()
 
@@ -114,13 +168,13 @@ class Decontam(Table):
     """Training records that are copies of evaluation items."""
 
     action: Action = "remove"
-    eval_splits: Names = ("test", "validation", "valid", "val", "dev", "eval")
+    eval_splits: Names = ("test", "validation", "valid", "val", "dev", "eval", "testing", "evaluation", "holdout")
 
 
 class EvaluationSet(Table):
-    """A file, folder or glob of evaluation items."""
+    """A file, folder or glob of evaluation items. One that the library is given as a frame has no path."""
 
-    path: Path
+    path: Path | None = None
     columns: Columns = Columns()
 
 
@@ -128,7 +182,7 @@ class Resources(Table):
     """What a run may use. These never change its result."""
 
     threads: Annotated[Count, Field(le=1024)] | None = None
-    memory: Annotated[ByteSize, Field(ge=256_000_000)] | None = None
+    memory: Annotated[ByteSize, AfterValidator(_enough_memory)] | None = None
 
     def workers(self) -> Workers:
         """Return the threads and memory: by default the cores that this process may use, and half of the RAM."""

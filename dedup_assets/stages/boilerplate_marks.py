@@ -1,57 +1,70 @@
-"""Blocks of lines that recur in otherwise unrelated records of a source."""
+"""Lines and passages that recur in otherwise unrelated records of a source."""
 
-from collections.abc import Hashable
 from itertools import product
 
 import numpy as np
 import pyarrow as pa
 
-from dedup_assets.matching.boilerplate import find_boilerplate
+from dedup_assets.matching.boilerplate import Recurrence, find_boilerplate
 from dedup_assets.matching.buckets import Party
-from dedup_assets.matching.text import unit_spans
+from dedup_assets.matching.passages import describe
+from dedup_assets.matching.spans import locate
+from dedup_assets.matching.text import View
 from dedup_assets.settings import Rules
 from dedup_assets.stages.normalized_text import views
-from dedup_assets.stages.sources import view_of
+from dedup_assets.stages.sources import view_of, window_of
 from dedup_assets.stages.step import Step, numbers
 from dedup_assets.store.stage_files import Facts
 
-_COLUMNS = ["record", "start_unit", "end_unit", "tokens", "block_key"]
+_SCHEMA = pa.schema(
+    {
+        "view_name": pa.string(),
+        **dict.fromkeys(["record", "start_unit", "end_unit", "tokens"], pa.uint32()),
+        "block_key": pa.uint64(),
+    }
+)
 _SHOWN_BLOCKS, _SHOWN_CHARACTERS = 5, 300
 
 
-def _rule(rules: Rules) -> Hashable:
-    return rules.boilerplate, rules.near.min_tokens
+def recurrence(rules: Rules) -> Recurrence | None:
+    """Return what makes text boilerplate under some rules, if anything does."""
+    return (
+        None
+        if rules.boilerplate.action == "off"
+        else Recurrence(rules.boilerplate.min_records, rules.near.min_tokens, window_of(rules))
+    )
 
 
 def build(step: Step) -> Facts:
     """Mark one record for each distinct text of a source, in every view."""
-    groups = [group for group in step.sources.grouped(_rule) if group.rules.boilerplate.action != "off"]
+    groups = [(rule, group) for group in step.sources.grouped(recurrence) if (rule := recurrence(group.rules))]
     texts = numbers(step.db.run("distinct_in_source")["record"]) if groups else np.empty(0, np.int64)
-    parts = [_table("", np.empty((0, len(_COLUMNS)), np.int64))]
-    for (view, members), group in product(views(step).items(), groups):
-        records, rules = group.of(texts[members[texts]]), group.rules
-        if len(records):
-            party = Party(step.collection(view), records, step.sources.codes[records])
-            parts.append(
-                _table(
-                    view.name,
-                    find_boilerplate(
-                        party, rules.boilerplate.min_records, rules.near.min_tokens, step.folder, step.workers
-                    ),
-                )
+    parts = [_SCHEMA.empty_table()]
+    for (view, members), (rule, group) in product(views(step).items(), groups):
+        collection, records = step.collection(view), group.of(texts[members[texts]])
+        if len(records) >= rule.min_records:
+            # Passages are counted in tokens, which a view of characters does not have.
+            own = Recurrence(rule.min_records, rule.min_tokens) if view.unit == "char" else rule
+            blocks = find_boilerplate(
+                Party(collection, records, step.sources.codes[records]), own, step.folder, step.workers
             )
+            columns = [pa.repeat(view.name, len(blocks)), *blocks.T, *describe(collection, blocks, step.workers)]
+            parts.append(pa.table(columns, schema=_SCHEMA))
     step.db.save("boilerplate_marks", pa.concat_tables(parts))
 
     view = view_of(step.settings)
     facts = step.db.row("boilerplate_marks", view_name=view.name, shown=_SHOWN_BLOCKS)
     commonest = np.array(facts["commonest"] or [], np.int64).reshape(-1, 4)
-    examples = step.records.take_texts(commonest[:, 1], step.workers).to_pylist()
-    facts["commonest"] = []
-    for (count, _, start, end), text in zip(commonest.tolist(), examples, strict=True):
-        spans = unit_spans(text, view)[start:end]
-        facts["commonest"].append({"records": count, "text": text[spans[0, 0] : spans[-1, 1]][:_SHOWN_CHARACTERS]})
-    return facts
+    examples = _excerpts(step, view, commonest[:, 1:])
+    return facts | {
+        "commonest": [
+            {"records": count, "text": text} for count, text in zip(commonest[:, 0].tolist(), examples, strict=True)
+        ]
+    }
 
 
-def _table(view: str, blocks: np.ndarray) -> pa.Table:
-    return pa.table({"view_name": pa.repeat(view, len(blocks)), **dict(zip(_COLUMNS, blocks.T, strict=True))})
+def _excerpts(step: Step, view: View, spans: np.ndarray) -> list[str]:
+    """Return the start of the original text of each row of record, start and end."""
+    texts = step.records.take_texts(spans[:, 0], step.workers)
+    places = locate(texts, view, np.column_stack([np.arange(len(spans)), spans[:, 1:]]))
+    return [text[start:end][:_SHOWN_CHARACTERS] for text, (start, end) in zip(texts.to_pylist(), places, strict=True)]

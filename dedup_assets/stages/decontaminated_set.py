@@ -1,14 +1,17 @@
 """The output: survivors, less every cluster in which some text is a copy of an evaluation item."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dedup_assets.comparing.reading import Reading
 from dedup_assets.kernels.jit import Numbers
+from dedup_assets.kernels.overlap import LEAK
 from dedup_assets.matching.buckets import Party
-from dedup_assets.matching.clustering import NO_CAP, Matches, exact_copies, near_copies
+from dedup_assets.matching.clustering import Conditions, Matches, exact_copies, near_copies
 from dedup_assets.matching.collection import Collection
 from dedup_assets.matching.minhash import index_bands
 from dedup_assets.settings import Rules
@@ -49,7 +52,16 @@ def _copies(step: Step, rules: Rules, records: Numbers, items: pa.Table) -> Iter
     prepared = step.once(
         ("items", view), lambda: Collection.of_texts(items["text"].combine_chunks(), view, step.folder, workers)
     )
-    party, test = Party.unscoped(step.marked(view), records), test_of(rules)._replace(leak_floor=rules.near.min_tokens)
+    party, test = (
+        Party.unscoped(step.marked(view), records),
+        test_of(rules)._replace(kind=LEAK, own_floor=rules.near.min_tokens),
+    )
+    tests, read = replace(step.second_tests(rules), removing=False), step.reader(rules)
+
+    def referee(record: int, item: int) -> bool:
+        return tests.passes(read(record), Reading(items["text"][item].as_py(), view.fold_case))
+
+    conditions = Conditions(referee if tests.any else None, exhaustive=True)
     by_id = pc.sort_indices(items, [("eval_id", "ascending")]).to_numpy().astype(np.int64)
     for name in items["eval_set"].unique():
         outside = Party.unscoped(prepared, by_id[pc.equal(items["eval_set"], name).to_numpy()[by_id]])
@@ -60,4 +72,4 @@ def _copies(step: Step, rules: Rules, records: Numbers, items: pa.Table) -> Iter
                 party.where(~np.isin(records, same.records)),
                 index_bands(prepared, outside.records, scheme, workers),
             )
-            yield "near", near_copies(rest, step.band_index(view, scheme), outside, theirs, test, workers, NO_CAP)
+            yield "near", near_copies(rest, step.band_index(view, scheme), outside, theirs, test, workers, conditions)

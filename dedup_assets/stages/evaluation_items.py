@@ -1,5 +1,7 @@
 """What training text must not copy: evaluation sets, and the evaluation records of this and every other snapshot."""
 
+import json
+import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -26,7 +28,7 @@ _SCHEMA = pa.schema(dict.fromkeys(["eval_set", "eval_id", "eval_snapshot", "text
 def build(step: Step) -> Facts:
     """Gather the items. `eval_snapshot` is null for those from files."""
     job = step.job
-    own = step.db.run("evaluation_items", eval_splits=[name.lower() for name in step.settings.decontam.eval_splits])
+    own = step.db.run("evaluation_items", eval_splits=step.eval_splits)
     texts = step.records.take_texts(numbers(own["record"]), step.workers)
     held_out = pa.table([own["eval_set"], own["id"], pa.repeat(job.snapshot, len(own)), texts], schema=_SCHEMA)
     theirs = [_stored(job.others[name], pc.field("eval_snapshot") == name) for name in job.neighbours.held_out]
@@ -54,8 +56,9 @@ def _from_files(step: Step) -> Iterator[pa.Table]:
 def _read(step: Step, name: str, delivery: Delivery) -> pa.Table:
     """Read a set by its own columns, or else by the input's, or else by the usual names."""
     own = step.settings.eval[name].columns if name in step.settings.eval else Columns()
+    key = name if re.fullmatch(r"[\w-]+", name, re.ASCII) else json.dumps(name)
     wanted = Wanted(
-        Columns(id=own.id, text=own.text, source="", split=""), f"eval.{name}.columns", step.settings.columns
+        Columns(id=own.id, text=own.text, source="", split=""), f"eval.{key}.columns", step.settings.columns
     )
     with tempfile.TemporaryDirectory(dir=step.folder) as folder:
         stored = ingest(delivery.files or [], wanted, Path(folder), step.workers)

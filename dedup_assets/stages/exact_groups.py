@@ -3,10 +3,15 @@
 from collections.abc import Hashable
 
 import numpy as np
+import polars as pl
 
+from dedup_assets.kernels.jit import Flags, Numbers
+from dedup_assets.kernels.leaders import first_within_gap
 from dedup_assets.settings import Rules, Settings
+from dedup_assets.stages.keep_rules import standings
 from dedup_assets.stages.sources import matching_rule
-from dedup_assets.stages.step import Step
+from dedup_assets.stages.step import Step, numbers
+from dedup_assets.stages.traits import Traits, classes
 from dedup_assets.store.stage_files import Facts
 
 
@@ -15,10 +20,12 @@ def pools(settings: Settings) -> tuple[int | None, dict[str, int | None]]:
 
     Sources share a pool, and so lose copies to each other, when both allow it and they agree on what a duplicate is.
     """
-    numbers: dict[Hashable, int] = {}
+    numbered: dict[Hashable, int] = {}
 
     def pool(rules: Rules) -> int | None:
-        return numbers.setdefault(matching_rule(rules), len(numbers)) if rules.scope.cross_source == "remove" else None
+        return (
+            numbered.setdefault(matching_rule(rules), len(numbered)) if rules.scope.cross_source == "remove" else None
+        )
 
     usual = pool(settings)
     return usual, {name: own for name in sorted(settings.sources) if (own := pool(settings.sources[name])) != usual}
@@ -26,11 +33,82 @@ def pools(settings: Settings) -> tuple[int | None, dict[str, int | None]]:
 
 def build(step: Step) -> Facts:
     """Group by scope and SHA-256."""
+    traits = Traits(step.records, step.settings.columns, step.workers)
+    columns = {
+        "record": np.arange(len(step.records), dtype=np.uint32),
+        "rank": _ranks(step, traits).astype(np.uint32),
+        "scope": _scopes(step, traits, quoting=False).astype(np.uint32),
+        "holding_scope": _scopes(step, traits, quoting=True).astype(np.uint32),
+        "is_protected": _protected(step, traits),
+    }
+    step.db.lend("ranked", columns)
+    copies = step.db.run("same_texts", eval_splits=step.eval_splits)
+    step.db.lend(
+        "copies",
+        {
+            "record": copies["record"],
+            "first_copy": _within_gaps(step, traits, columns["rank"], *map(numbers, copies.columns)),
+        },
+    )
+    return step.db.row("exact_groups") | {"time_column": traits.time_column if traits.times_were_read else None}
+
+
+def _ranks(step: Step, traits: Traits) -> Numbers:
+    """Rank the records of each keep rule among themselves. No cluster has records of two."""
+    groups, id_ranks = (
+        step.sources.grouped(lambda rules: (rules.keep.rule, rules.keep.seed)),
+        step.column("snapshot_inputs", "id_rank"),
+    )
+    places = np.zeros((len(id_ranks), max(len(group.rules.keep.rule) for group in groups)), np.int32)
+    ranks, ranked = np.empty(len(id_ranks), np.int64), 0
+    for group in groups:
+        records = np.flatnonzero(group.members)
+        own = standings(step, traits, group.rules, records)
+        places[records, : own.shape[1]] = own
+        ranks[records[(own[:, -1] << 32 | id_ranks[records]).argsort()]] = ranked + np.arange(len(records))
+        ranked += len(records)
+    np.save(step.folder / "standings.npy", places)
+    return ranks
+
+
+def _scopes(step: Step, traits: Traits, quoting: bool) -> Numbers:
     usual, named = pools(step.settings)
-    numbers: dict[Hashable, int] = {}
+    numbered: dict[Hashable, int] = {}
     keys = [
         (pool, name if pool is None else None) for name in step.sources.names for pool in [named.get(name or "", usual)]
     ]
-    scopes = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.uint32)
-    step.db.lend("source_scopes", {"source_code": np.arange(len(scopes)), "scope": scopes})
-    return step.db.row("exact_groups", eval_splits=[name.lower() for name in step.settings.decontam.eval_splits])
+    scopes = np.array([numbered.setdefault(key, len(numbered)) for key in keys])[step.sources.codes]
+    parts = np.zeros(len(scopes), np.int64)
+    for group in step.sources.grouped(lambda rules: rules.scope):
+        if values := traits.parting(group.rules, quoting):
+            parts[group.members] = classes(values)[group.members]
+    return classes([pl.Series(scopes), pl.Series(parts)]) if parts.any() else scopes
+
+
+def _protected(step: Step, traits: Traits) -> Flags:
+    protected = np.zeros(len(step.records), np.bool_)
+    for group in step.sources.grouped(lambda rules: rules.keep.protect):
+        for condition in group.rules.keep.protect:
+            protected |= group.members & traits.meeting(condition, "keep.protect")
+    return protected
+
+
+def _within_gaps(step: Step, traits: Traits, ranks: np.ndarray, records: Numbers, firsts: Numbers) -> Numbers:
+    """Part each group of one text so that every copy lies within its source's time gap of its first copy."""
+    gaps = np.full(len(ranks), np.inf)
+    for group in step.sources.grouped(lambda rules: rules.scope.max_time_gap):
+        gaps[group.members] = np.inf if group.rules.scope.max_time_gap is None else group.rules.scope.max_time_gap
+    if np.isinf(gaps).all():
+        return firsts
+    days, order, rows = (
+        traits.days("scope.max_time_gap"),
+        np.lexsort([ranks[records], firsts]),
+        np.empty(len(records), np.int64),
+    )
+    first_within_gap(firsts[order], days[records[order]], gaps[records[order]], rows)
+    firsts[order] = records[order][rows]
+    spans = np.column_stack([days, days, days])
+    np.minimum.at(spans[:, 1], firsts, days[records])
+    np.maximum.at(spans[:, 2], firsts, days[records])
+    np.save(step.folder / "days.npy", spans)
+    return firsts

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from dedup_assets.matching.bands import WANTED_RECALL, candidate_probability
-from dedup_assets.matching.clustering import MAX_TESTS
 from dedup_assets.stages.step import Step
 
 _NEARLY_ALL = 0.9
@@ -33,11 +32,13 @@ def _why_nothing(step: Step, report: dict[str, Any]) -> str:
         f"{held_out:,} records are evaluation records, which always stay": 2 * held_out > total,
         f"{short:,} records have under {near.min_tokens} tokens and match only exactly (near.min_tokens)": 2 * short
         > total,
-        f"{scopes:,} have a copy in another source and are only linked (scope.cross_source)": scopes > 0,
+        f"{scopes:,} have a copy in another source or scope and are only linked (scope.*)": scopes > 0,
         f"{snapshots:,} have a copy in an earlier snapshot and are only linked (scope.cross_snapshot)": snapshots > 0,
-        f"near.action is {near.action}": near.action != "remove",
+        f"{links['within_scopes']:,} are like another but were spared by a rule, and are linked": links["within_scopes"]
+        > 0,
+        "near.action is not remove": bool(step.sources.where(lambda rules: rules.near.action != "remove").any()),
     }
-    usual = f"no two records of a source are the same, or similar to {near.threshold} or more (near.threshold)"
+    usual = "no two records of a source are the same, or as similar as near.threshold asks"
     return f"Nothing was removed: {'; '.join(cause for cause, holds in causes.items() if holds) or usual}."
 
 
@@ -45,6 +46,7 @@ def _why_so_many(step: Step, report: dict[str, Any]) -> str:
     causes = {
         "exact_removed": f"have the same text as another. Check that {_some(report['columns']['text'])} is the text",
         "near_dup_removed": "are near copies, as letters from one template are. To keep them, set near.action=off",
+        "containment_removed": "lie inside longer ones",
         "earlier_snapshot_removed": "are copies of records in earlier snapshots",
         "decontam_removed": "are copies of evaluation items. Check that the evaluation sets are not the training data",
     }
@@ -60,11 +62,13 @@ def _on_input(step: Step, report: dict[str, Any]) -> Iterator[str]:
     if report["skipped_files"]:
         yield f"Not read, as they are neither Parquet nor JSON Lines: {_some(report['skipped_files'])}."
     if report["forgotten_records"]:
-        yield f"{report['forgotten_records']:,} records of the input were forgotten, and are in none of these counts."
+        yield f"Forgotten, and in none of these counts: {report['forgotten_records']:,}."
     if inputs["mixed_columns"]:
         yield f"Written as text, as their types differ between files: {_some(inputs['mixed_columns'])}."
+    if len(inputs["splits"]) > 1 and not step.eval_splits:
+        yield f"The splits {_some(inputs['splits'])} were all taken as training data. Name any that is not in decontam.eval_splits."
     if inputs["repeated_ids"]:
-        yield f"{inputs['repeated_ids']:,} records repeat an id. In the decisions they are ID#2, ID#3 and so on."
+        yield f"Repeated ids: {inputs['repeated_ids']:,}. In the decisions they are ID#2, ID#3 and so on."
     if unused := sorted(set(step.settings.sources) - set(step.sources.names)):
         yield f"There are rules for {_some(unused)}, but no record has that source."
 
@@ -74,9 +78,12 @@ def _on_matching(step: Step, report: dict[str, Any]) -> Iterator[str]:
     recall = candidate_probability(near.threshold, scheme.bands, scheme.rows)
     if near.action != "off" and recall < WANTED_RECALL:
         yield f"{scheme.bands} bands of {scheme.rows} rows find only {recall:.0%} of the pairs right at the threshold."
+    everyone = (step.settings, *step.settings.sources.values())
+    if "time" not in report["columns"] and any({"earliest?", "latest?"} & {*each.keep.rule} for each in everyone):
+        yield "There is no time column, so the keep rule could not go by time. Name one with columns.time."
     if report["capped_records"]:
         yield (
-            f"The search stopped after {MAX_TESTS} tests for {report['capped_records']:,} records "
+            f"The search was cut short for {report['capped_records']:,} records "
             "with very many look-alikes. Some may have a copy that stayed."
         )
     if report["leaked_records"] and not report["decontam_removed"]:

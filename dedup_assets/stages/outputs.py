@@ -1,9 +1,10 @@
-"""The Parquet tables that users read: kept, decisions, links and leaks."""
+"""The Parquet tables that users read: kept, decisions, links, passages and leaks."""
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dedup_assets.readers.columns import conformed
+from dedup_assets.stages.edited_text import edited_rows, stored_cuts
 from dedup_assets.stages.step import Step
 from dedup_assets.store.records import ONLY_PART, filtered, parquet_writer, write_parquet
 
@@ -26,12 +27,14 @@ def kept_schema(stored: pa.Schema) -> pa.Schema:
 
 
 def write_outputs(step: Step) -> None:
-    """Write the four tables. Kept rows and decisions are in the order of the input."""
+    """Write the tables. Kept rows and decisions are in the order of the input."""
     records, snapshot = step.records, step.job.snapshot
     inputs = step.db.read("snapshot_inputs", "id", "source", "split", "file", "row")
     ids, decided = inputs["id"].cast(pa.large_string()).combine_chunks(), step.db.run("decisions", snapshot=snapshot)
     inputs = inputs.drop_columns("id")
-    schema, texts = kept_schema(records.schema), list({shard.text for shard in records.shards})
+    schema, texts = kept_schema(records.schema), list({name for shard in records.shards for name in shard.text})
+
+    cuts = stored_cuts(step.db)
 
     def decisions(start: int, end: int) -> pa.Table:
         own, rows = inputs[start:end], decided[start:end]
@@ -61,10 +64,11 @@ def write_outputs(step: Step) -> None:
         with parquet_writer(step.folder / "kept" / name, schema, [*texts, *_ID_COLUMNS]) as writer:
             for number in numbers:
                 own = table[records.firsts[number] - start : records.firsts[number + 1] - start]
-                rows = conformed(records.read(records.shards[number]), records.schema)
+                rows = conformed(edited_rows(records, number, cuts), records.schema)
                 whole = pa.Table.from_arrays([*rows.columns, *own.select(ADDED_COLUMNS.names).columns], schema=schema)
                 writer.write_table(filtered(whole, own["kept"].to_numpy()))
 
     step.workers.run(write_part, range(0, len(records.shards), _SHARDS_PER_PART))
     write_parquet(step.folder / "links" / ONLY_PART, step.db.run("links", snapshot=snapshot))
+    write_parquet(step.folder / "passages" / ONLY_PART, step.db.run("passages"))
     write_parquet(step.folder / "leaks" / ONLY_PART, step.db.run("leaks"))

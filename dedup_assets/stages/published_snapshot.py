@@ -10,7 +10,7 @@ from dedup_assets.store.files import link_file, link_tree
 from dedup_assets.store.published import FORMAT_VERSION, STORE, Manifest, Published, drop_unpublished, publish
 from dedup_assets.store.stage_files import TABLES
 
-_FROM_REPORT = ["kept", "decisions", "links", "leaks", "index"]
+_FROM_REPORT = ["kept", "decisions", "links", "passages", "leaks", "index"]
 
 
 def build(step: Step, checks: Mapping[str, str]) -> Published:

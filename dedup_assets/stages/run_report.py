@@ -7,7 +7,9 @@ import xxhash
 
 from dedup_assets.history.index import FIXED_VIEW, write_entries
 from dedup_assets.matching.bands import candidate_probability
-from dedup_assets.settings import Rules
+from dedup_assets.settings import Rules, Settings
+from dedup_assets.settings.profiles import merged
+from dedup_assets.stages.keep_rules import LAST_RESORT
 from dedup_assets.stages.notes import notes
 from dedup_assets.stages.outputs import write_outputs
 from dedup_assets.stages.step import Step, numbers
@@ -61,23 +63,44 @@ def _report(step: Step) -> dict[str, Any]:
         "evaluation_records": facts["exact_groups"]["evaluation_records"],
         "near_dup_clusters": facts["verified_clusters"]["clusters"],
         "capped_records": facts["verified_clusters"]["capped_records"],
+        "containment_capped_records": facts["containment_links"]["capped_records"],
+        **facts["edited_text"],
         "minhash": _minhash(settings),
         "semantic": dict.fromkeys(["model", "threshold", "calibration_pairs", "precision_at_threshold"]),
-        "keep_rule": [*settings.keep.rule, "smallest id"],
+        "keep_rule": [*settings.keep.rule, LAST_RESORT],
         "boilerplate": facts["boilerplate_marks"],
+        "passages": _passages(step),
         "links": step.db.row("link_counts"),
         "compared_with_snapshots": list(step.job.neighbours.kept),
         "decontaminated_against": [] if settings.decontam.action == "off" else facts["evaluation_items"]["sets"],
         "leaked_records": facts["decontaminated_set"]["leaked_records"],
         "input_files": list(step.job.inputs.stated.files),
         "skipped_files": step.job.inputs.stated.skipped,
-        "columns": facts["snapshot_inputs"]["columns"],
+        "columns": facts["snapshot_inputs"]["columns"]
+        | ({"time": [time]} if (time := facts["exact_groups"]["time_column"]) else {}),
         "normalization": facts["normalized_text"]["normalization"],
         "settings": settings.stated(),
-        "sources": sources,
+        "sources": [source | {"rule": _own_rule(settings, source["source"])} for source in sources],
         "stage_seconds": {name: stage.seconds for name, stage in step.before.items()},
         "removed_sample": _sample(step),
     }
+
+
+def _own_rule(settings: Settings, source: str | None) -> dict[str, Any]:
+    """State a source's rule briefly: its main settings, and every other that is not the default."""
+    rules = settings.rules_for(source)
+    main = {"near": {"action", "shingle", "threshold"}, "keep": {"rule"}}
+    return merged(rules.model_dump(mode="json", include=main), rules.model_dump(mode="json", exclude_defaults=True))
+
+
+def _passages(step: Step) -> dict[str, Any]:
+    commonest = step.db.run("commonest_passages", shown=_SAMPLED_PER_KIND).to_pylist()
+    texts = step.records.take_texts(
+        np.array([each.pop("record") for each in commonest], np.int64), step.workers
+    ).to_pylist()
+    for each, text in zip(commonest, texts, strict=True):
+        each["text"] = text[each.pop("start_character") : each.pop("end_character")][:_SHOWN_CHARACTERS]
+    return step.db.row("passage_counts") | {"most_repeated": commonest}
 
 
 def _minhash(rules: Rules) -> dict[str, Any]:

@@ -32,6 +32,7 @@ def build(step: Step) -> Facts:
     if not len(records):
         raise DedupError(f'Every record of the snapshot "{step.job.snapshot}" has been forgotten.')
     facts["forget_requests"] = len(requests)
+    facts["splits"] = table["split"].drop_nulls().unique().sort().to_list()
     sources = table.group_by("source").agg(records=pl.len()).sort("source").with_row_index("source_code")
     table = table.join(sources.drop("records"), on="source", nulls_equal=True, maintain_order="left")
     step.db.save("sources", sources.to_arrow())
@@ -46,9 +47,12 @@ def _read(step: Step) -> tuple[Records, pl.DataFrame, Facts]:
         raise DedupError(f"There are no records in {', '.join(file.label for file in files[:3])}.")
     table = identities(stored, step.workers)
     _refuse_addresses(table["source"], step.settings)
+    roles = stored.roles.values()
     used = {
-        role: sorted({name for roles in stored.roles.values() if (name := getattr(roles, role))})
-        for role in ("id", "text", "source", "split")
+        "id": sorted({each.id for each in roles if each.id}),
+        "text": list(dict.fromkeys(name for each in roles for name in each.text)),
+        "source": sorted({each.source for each in roles if each.source}),
+        "split": sorted({each.split for each in roles if each.split}),
     }
     facts = {
         "files": len(files),

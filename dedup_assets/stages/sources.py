@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from dedup_assets.kernels.jit import Flags, Numbers
+from dedup_assets.kernels.jit import Flags, Numbers, Scores
 from dedup_assets.kernels.overlap import Test
 from dedup_assets.matching.text import View
 from dedup_assets.settings import Rules, Settings
@@ -14,18 +14,34 @@ from dedup_assets.settings import Rules, Settings
 
 def view_of(rules: Rules) -> View:
     """Return the view in which these rules compare text."""
-    unit: Literal["word", "char"] = "char" if rules.near.shingle.startswith("char") else "word"
-    return View(rules.normalize.case == "fold", rules.normalize.whitespace == "collapse", unit)
+    normalize = rules.normalize
+    unit: Literal["word", "char", "code"] = "code" if normalize.tokens == "code" else "word"
+    return View(
+        normalize.case == "fold",
+        normalize.whitespace == "collapse",
+        "char" if rules.near.shingle.startswith("char") else unit,
+    )
 
 
 def test_of(rules: Rules) -> Test:
     """Return the test that a duplicate must pass."""
-    return Test(rules.near.scheme.width, float(rules.near.threshold), 0)
+    return Test(rules.near.scheme.width, float(rules.near.threshold))
+
+
+def window_of(rules: Rules) -> int | None:
+    """Return the least length of a passage, if passages are looked for."""
+    return None if rules.passages.action == "off" else rules.passages.min_tokens
+
+
+def within_gap(days: Scores, other: Scores, gap: float) -> Flags:
+    """Tell whether all exact copies of a text lie within a gap of another day. Rows of `days` are own, first, last."""
+    return np.less_equal(np.maximum(other - days[:, 1], days[:, 2] - other), gap)
 
 
 def matching_rule(rules: Rules) -> Hashable:
-    """Return the part of the rules that says what a duplicate is."""
-    return rules.normalize, rules.boilerplate, rules.near
+    """Return the rules that say what a duplicate is and which one stays."""
+    scope = rules.scope.model_copy(update={"cross_source": "flag", "cross_snapshot": "flag"})
+    return rules.normalize, rules.boilerplate, rules.near, rules.containment, rules.keep, scope
 
 
 @dataclass(frozen=True)
@@ -51,10 +67,13 @@ class Sources:
     def grouped(self, key: Callable[[Rules], Hashable]) -> list[Group]:
         """Part the records by what `key` says of their rules."""
         usual = self.settings.rules
+        keys = {name: key(rules) for name, rules in self.settings.sources.items()}
+        usual_key = key(usual)
         distinct: dict[Hashable, tuple[Rules, list[int]]] = {}
         for code, name in enumerate(self.names):
-            rules = self.settings.sources.get(name, usual) if name is not None else usual
-            distinct.setdefault(key(rules), (rules, []))[1].append(code)
+            distinct.setdefault(keys.get(name or "", usual_key), (self.settings.sources.get(name or "", usual), []))[
+                1
+            ].append(code)
         return [
             Group(rules, np.isin(np.arange(len(self.names)), codes)[self.codes]) for rules, codes in distinct.values()
         ]

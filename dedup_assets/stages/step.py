@@ -1,30 +1,38 @@
 """What a stage or a check is handed: the job, a connection, workers, and the stages before it."""
 
+import re
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
+from dedup_assets.comparing.reading import Reading
+from dedup_assets.comparing.second_tests import SecondTests
 from dedup_assets.history.index import StoredIndex
 from dedup_assets.job import Job
-from dedup_assets.kernels.jit import Numbers
+from dedup_assets.kernels.jit import Numbers, Scores
 from dedup_assets.matching.bands import Scheme
 from dedup_assets.matching.buckets import Party
+from dedup_assets.matching.clustering import Conditions
 from dedup_assets.matching.collection import Collection
 from dedup_assets.matching.index import KeyIndex
 from dedup_assets.matching.minhash import index_bands
 from dedup_assets.matching.text import View
-from dedup_assets.settings import Settings
+from dedup_assets.settings import Rules, Settings
 from dedup_assets.stages.sources import Sources
 from dedup_assets.store.database import Database
 from dedup_assets.store.records import Records
 from dedup_assets.store.stage_files import Built
+from dedup_assets.store.text_cache import TextCache
 from dedup_assets.workers import Workers
 
 Value = TypeVar("Value")
+
+_REMEMBERED_READINGS = 256
 
 
 def numbers(column: pa.ChunkedArray) -> Numbers:
@@ -78,6 +86,15 @@ class Step:
         return Sources(names, self.column("snapshot_inputs", "source_code"), self.settings)
 
     @property
+    def eval_splits(self) -> list[str]:
+        """The values of the split column that mark evaluation records. `test` also stands for `Test` and `test_sft`."""
+        named = {name.lower() for name in self.settings.decontam.eval_splits}
+        values = self.before["snapshot_inputs"].facts["splits"]
+        return [
+            each for each in values if named & {each.strip().lower(), re.split(r"[\W_\d]", each.strip().lower())[0]}
+        ]
+
+    @property
     def distinct(self) -> Numbers:
         """The training records that exact matching left, in rank order."""
         return self.once("distinct", lambda: numbers(self.db.run("distinct_texts")["record"]))
@@ -95,9 +112,9 @@ class Step:
         """Return the records in a view, with their boilerplate marks."""
         return self.once(("marked", view), lambda: self.collection(view).with_marks(self.marks(view)))
 
-    def party(self, view: View, records: Numbers) -> Party:
+    def party(self, view: View, records: Numbers, scope: str = "scope") -> Party:
         """Enter records in a search, each in its scope."""
-        return Party(self.marked(view), records, self.column("exact_groups", "scope")[records])
+        return Party(self.marked(view), records, self.column("exact_groups", scope)[records])
 
     def band_index(self, view: View, scheme: Scheme) -> KeyIndex:
         """Return a band index that an earlier stage stored, or else sign the records now."""
@@ -107,6 +124,34 @@ class Step:
         return self.once(
             (view, scheme), lambda: index_bands(self.collection(view), self.distinct, scheme, self.workers)
         )
+
+    @property
+    def days(self) -> Scores:
+        """Each record's day, and the first and last of its exact copies. Only rules with a time gap have them."""
+        return self.once("days", lambda: np.asarray(np.load(self.before["exact_groups"].folder / "days.npy")))
+
+    @property
+    def standings(self) -> Numbers:
+        """For each keep rule of a record, in columns: its place by the rules up to that one, the best lowest."""
+        return self.once("standings", lambda: np.asarray(np.load(self.before["exact_groups"].folder / "standings.npy")))
+
+    def reader(self, rules: Rules, of: Records | None = None) -> Callable[[int], Reading]:
+        """Return a function that reads a record, of this snapshot or of another, for the second tests."""
+        records = of or self.records
+        texts = self.once(
+            ("texts", records.folder), lambda: TextCache(records, self.job.output.work(self.job.snapshot))
+        )
+        return lru_cache(_REMEMBERED_READINGS)(lambda record: Reading(texts[record], rules.normalize.case == "fold"))
+
+    def second_tests(self, rules: Rules) -> SecondTests:
+        """Return what a pair must pass besides the exact test."""
+        return SecondTests(rules, self.records.structured)
+
+    def conditions(self, rules: Rules) -> Conditions:
+        """Return those tests and the time gap, as clustering takes them."""
+        tests, read, gap = self.second_tests(rules), self.reader(rules), rules.scope.max_time_gap
+        referee = (lambda record, leader: tests.passes(read(record), read(leader))) if tests.any else None
+        return Conditions(referee, None if gap is None else self.days, gap or 0)
 
     def earlier(self, snapshot: str) -> StoredIndex:
         """Open another snapshot for searching."""

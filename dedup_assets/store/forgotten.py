@@ -17,6 +17,7 @@ class Tombstones(BaseModel):
     own.
     """
 
+    columns: list[tuple[str | None, list[str]]]  # the id and text columns at the time, which settings may change
     text_bytes: list[int]
     keys: list[str]
     rows: dict[str, int]

@@ -71,7 +71,7 @@ class Published:
         """Open `DIR/SNAPSHOT`."""
         folder = path.resolve()
         stated = read_json(folder / MANIFEST)
-        if not isinstance(stated, dict):
+        if not isinstance(stated, dict) or "format_version" not in stated:
             inside = ", ".join(str(path / name) for name in Output(path).snapshots())
             raise DedupError(
                 f"{path} is not a published snapshot: it has no readable {MANIFEST}."

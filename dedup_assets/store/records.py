@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from dedup_assets.errors import DedupError
 from dedup_assets.store.stage_files import Facts
+from dedup_assets.store.texts import holds_messages, record_texts
 from dedup_assets.workers import Workers
 
 SHARD_BYTES = 16 << 20
@@ -30,8 +31,9 @@ class Shard:
     row_groups: list[int]
     count: int
     origin: str
-    text: str
+    text: list[str]
     id: str | None
+    constants: dict[str, str]  # columns that the input file had only in its path, as in split=test/
 
 
 @contextmanager
@@ -96,15 +98,6 @@ def filtered(table: pa.Table, mask: NDArray[np.bool_]) -> pa.Table:
         return pa.concat_tables([table[:0], *(table[start:end] for start, end in runs)]).combine_chunks()
 
 
-def as_strings(column: pa.ChunkedArray) -> pa.Array:
-    """Return a text column as one array of valid UTF-8, with "" for null."""
-    if column.num_chunks != 1 or not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
-        column = column.cast(pa.large_string())
-    strings = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-    strings.validate(full=True)
-    return strings.fill_null("") if strings.null_count else strings
-
-
 @dataclass(frozen=True)
 class Records:
     """The shards in a folder."""
@@ -138,13 +131,26 @@ class Records:
                 if columns is None
                 else [name for name in dict.fromkeys(columns) if name in file.schema_arrow.names]
             )
-            return file.read_row_groups(shard.row_groups, present, use_threads=False)
+            table = file.read_row_groups(shard.row_groups, present, use_threads=False)
+        wanted = [
+            name for name in shard.constants if name not in table.column_names and (columns is None or name in columns)
+        ]
+        for name in wanted:
+            added = pa.repeat(shard.constants[name], shard.count if shard.row_groups else 0)
+            table = table.append_column(name, added) if table.num_columns else pa.table({name: added})
+        return table
 
     def texts(self, shard: Shard) -> pa.Array:
         """Return a shard's texts."""
-        table = self.read(shard, [shard.text])
+        table = self.read(shard, shard.text)
         with reading(shard.origin):
-            return as_strings(table[shard.text]) if shard.text in table.column_names else pa.repeat("", shard.count)
+            return record_texts(table, shard.text) if table.num_columns else pa.repeat("", shard.count)
+
+    @property
+    def structured(self) -> bool:
+        """Whether texts are put together from several columns or messages."""
+        names = {tuple(shard.text) for shard in self.shards}
+        return any(len(each) > 1 or holds_messages(self.schema.field(each[0]).type) for each in names)
 
     def take_texts(self, records: NDArray[np.int64], workers: Workers) -> pa.Array:
         """Return the texts of some records, in the order given. Only the shards that hold them are read."""

@@ -81,6 +81,7 @@ DAMAGE = {
     "a canonical in no snapshot": (REMOVALS, decide("near", canonical_snapshot="nowhere")),
     "a false similarity": (REMOVALS, decide("near", similarity=0.85)),
     "a near copy called the same": (REMOVALS, decide("near", relationship="same_text")),
+    "a near copy called contained": (REMOVALS, decide("near", relationship="contained")),
     "a leak without an item": (REMOVALS, rewrite("leaks", lambda table: table[:0])),
     "an unknown reason": (EXPECTATIONS, decide("near", removed_by="whim")),
     "a missing cluster": (EXPECTATIONS, decide("near", cluster_id=None)),

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from dedup_assets.orchestration.instance import open_instance
+from dedup_assets.settings import load_settings
 from dedup_assets_tests.support import ROOT, command, rows, write_lines
 
 
@@ -55,3 +56,22 @@ def test_a_backfill_goes_on_past_a_bad_snapshot_and_settles_the_rest(site):
     assert (done.returncode, done.stdout.splitlines()[-1]) == (2, "Failed: 2")
     assert site["1"].kept == {"train1"}
     assert command("check", site["3"].path).returncode == 0
+
+
+def test_a_printed_profile_is_a_settings_file(site):
+    (site.path / "mine.toml").write_text(command("profile", "news").stdout)
+    assert load_settings(site.path / "mine.toml") == load_settings(profile="news")
+    assert len(command("profile").stdout.splitlines()) == 9
+
+
+def test_preview_shows_the_riskiest_removals_first_on_a_sample_that_keeps_copies_together(site, prose):
+    texts = [prose.line(300) for _ in range(300)]
+    copies = rows("copy", [f"{text} x" for text in texts[::2]]) + rows("figure", [f"{text} 7" for text in texts[1::2]])
+    source = write_lines(site.path / "in.jsonl", rows("r", [f"{text} more" for text in texts]) + copies)
+    lines = command(
+        "preview", source, "--records", 100, "--profile", "web", "--profile", "extraction"
+    ).stdout.splitlines()
+    assert "100 of 600" in lines[0]
+    assert int(re.match(r"web: removes (\d+)", lines[2])[1]) >= 45
+    assert re.match(r"  'figure\d+' for .* differs in numbers", lines[3])
+    assert lines[-1] == "extraction: removes 0, or 0.0%"

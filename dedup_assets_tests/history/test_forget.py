@@ -88,3 +88,10 @@ def test_a_request_that_matches_nothing_is_refused(site, options, said):
     site.run(rows("r", ["a"]))
     done = command("forget", site.output.root, *options)
     assert (done.returncode, said in done.stderr, site["default"].kept) == (2, True, {"r0"})
+
+
+def test_other_column_settings_do_not_bring_a_record_back(site):
+    records = rows("r", ["a", "b"], title="a title")
+    site.run(records)
+    forget(site, ["r0"])
+    assert site.run(records, {"columns.id": "", "columns.text": "title"}).table("kept")["id"].to_list() == ["r1"]

@@ -1,11 +1,12 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from dedup_assets.kernels import overlap
-from dedup_assets.matching.clustering import score_pairs
+from dedup_assets.matching.pairs import score_pairs
 from dedup_assets.workers import Workers
-from dedup_assets_tests.reference import jaccard, shingles
+from dedup_assets_tests.reference import containment, jaccard, shingles
 from dedup_assets_tests.support import collect, numbers
 
 
@@ -19,34 +20,42 @@ def pairs(draw):
     return both, [list(zip(each[::2], each[1::2], strict=False)) for each in cuts]
 
 
-def expected_score(both, spans, width, threshold, leak_floor):
-    def at(width):
+def expected_score(both, spans, test):
+    def at(width, own_floor):
         left, right = (shingles(each, width) for each in both)
-        marked = {
-            run
-            for words, own in zip(both, spans, strict=True)
-            for start, end in own
-            for run in shingles(words[start:end], width)
-        }
+        marked = set()
+        for words, own in zip(both, spans, strict=True):
+            places = [
+                place for place in range(len(words) - width + 1) if not any(a <= place <= b - width for a, b in own)
+            ]
+            marked |= shingles(words, width) - {tuple(words[place : place + width]) for place in places}
         left_own, right_own = left - marked, right - marked
-        if leak_floor:
-            vetoed = len(right_own) >= leak_floor and 2 * len(left_own & right_own) < len(right_own)
+        measure = containment if test.kind == overlap.CONTAINED else jaccard
+        if test.kind == overlap.LEAK:
+            vetoed = len(right_own) >= own_floor and 2 * len(left_own & right_own) < len(right_own)
         else:
-            vetoed = bool(left_own | right_own) and jaccard(left_own, right_own) < threshold
-        return -1 if vetoed or jaccard(left, right) < threshold else jaccard(left, right)
+            own = left_own if test.kind == overlap.CONTAINED else left_own | right_own
+            vetoed = len(own) < own_floor or (bool(own) and measure(left_own, right_own) < test.threshold)
+        return -1 if vetoed or measure(left, right) < test.threshold else measure(left, right)
 
-    repetitive = any(4 * len(shingles(each, width)) < len(each) - width + 1 for each in both)
-    return -1 if repetitive and at(4 * width) < 0 else at(width)
+    judged, wide_floor = (both[:1], 1) if test.kind == overlap.CONTAINED else (both, test.own_floor)
+    repetitive = any(4 * len(shingles(each, test.width)) < len(each) - test.width + 1 for each in judged)
+    return -1 if repetitive and at(4 * test.width, wide_floor) < 0 else at(test.width, test.own_floor)
 
 
-@given(pairs(), st.integers(1, 5), st.sampled_from([0.05, 0.3, 0.5, 0.8, 1.0]), st.sampled_from([0, 0, 3]))
-def test_the_exact_test_equals_set_arithmetic(pair, width, threshold, leak_floor):
+@pytest.mark.parametrize(("kind", "own_floor"), [(overlap.DUPLICATE, 0), (overlap.LEAK, 3), (overlap.CONTAINED, 2)])
+@given(pairs(), st.integers(1, 5), st.sampled_from([0.05, 0.3, 0.5, 0.8, 1.0]))
+def test_the_exact_test_equals_set_arithmetic(kind, own_floor, pair, width, threshold):
     both, spans = pair
     marks = np.array([(record, *span) for record in range(2) for span in spans[record]], np.int64).reshape(-1, 3)
-    collection = collect([" ".join(each) for each in both]).with_marks(marks)
-    test = overlap.Test(width, threshold, leak_floor)
-    (score,) = score_pairs(collection, numbers([0]), collection, numbers([1]), test, Workers())
-    assert score == expected_score(both, spans, width, threshold, leak_floor)
+    collection, test = (
+        collect([" ".join(each) for each in both]).with_marks(marks),
+        overlap.Test(width, threshold, kind, own_floor),
+    )
+    # An evaluation item is the second of a pair here, and the first to be looked up.
+    record, partner = (1, 0) if kind == overlap.LEAK else (0, 1)
+    (score,) = score_pairs(collection, numbers([record]), collection, numbers([partner]), test, Workers())
+    assert score == expected_score(both, spans, test)
 
 
 def test_a_pair_right_at_the_threshold_passes(prose):

@@ -1,10 +1,14 @@
+import re
 import unicodedata
 
+import numpy as np
+import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
 from dedup_assets.kernels.tokens import FLAG_BITS, LINE_START
-from dedup_assets.matching.text import View, unit_spans
+from dedup_assets.matching.spans import locate
+from dedup_assets.matching.text import View
 from dedup_assets_tests import reference
 from dedup_assets_tests.support import collect, units_of
 
@@ -27,12 +31,24 @@ def test_the_first_token_of_each_line_is_flagged(text):
     assert [bool(unit & LINE_START) for unit in units_of(collect([text]), 0)] == expected
 
 
-@given(TEXT)
-def test_spans_give_each_token_in_the_original_text(text):
-    found = [reference.tokens(text[start:end]) for start, end in unit_spans(text, View())]
-    expected = reference.tokens(text)
-    assert len(found) == len(expected)
-    assert all(word in words for word, words in zip(expected, found, strict=True))
+@given(st.lists(TEXT, min_size=1, max_size=3))
+def test_spans_give_each_token_in_the_original_text(texts):
+    tokens = [
+        (number, place, word) for number, text in enumerate(texts) for place, word in enumerate(reference.tokens(text))
+    ]
+    spans = np.array([(number, place, place + 1) for number, place, _ in tokens], np.int64).reshape(-1, 3)
+    for (number, _, word), (start, end) in zip(tokens, locate(pa.array(texts), View(), spans), strict=True):
+        found = reference.tokens(texts[number][start:end])
+        assert found == [word] or (word in found and reference.is_unspaced(word[0]))
+
+
+@given(
+    st.lists(st.sampled_from(["a", "B_1", "é", "+", "==", "(", "→", " ", "    ", "\t", "\n"]), max_size=30).map("".join)
+)
+def test_code_has_a_token_for_each_name_operator_and_indentation(text):
+    words, view = re.findall(r"^[ \t]+|\w+|\S", text, re.MULTILINE), View(False, False, "code")
+    hashes = list(units_of(collect([text], view), 0) >> FLAG_BITS)
+    assert len(set(zip(words, hashes, strict=True))) == len(set(words)) == len(set(hashes))
 
 
 @given(TEXT)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dedup_assets.matching import collection as collections
-from dedup_assets.matching.boilerplate import find_boilerplate
+from dedup_assets.matching.boilerplate import Recurrence, find_boilerplate
 from dedup_assets.matching.buckets import Party
 from dedup_assets.matching.counting import KeySet, frequent_keys
 from dedup_assets.workers import Workers
@@ -14,22 +14,27 @@ from dedup_assets_tests import reference
 from dedup_assets_tests.support import collect, numbers
 
 
+@pytest.mark.parametrize("window", [None, 8])
 @pytest.mark.parametrize("seed", range(8))
-def test_marks_equal_brute_force(prose, tmp_path, monkeypatch, seed):
+def test_marks_equal_brute_force(prose, tmp_path, monkeypatch, seed, window):
     monkeypatch.setattr(collections, "_BATCH_UNITS", 500)
     common = [prose.line(prose.randint(1, 9)) for _ in range(12 + 6 * seed)]
     texts = [
         "\n".join(prose.choice([*common, *["", prose.line(7)] * 9]) for _ in range(prose.randint(0, 12)))
         for _ in range(80)
     ]
+    texts = [text.replace("\n", " ") if number % 4 == 0 else text for number, text in enumerate(texts)]
     party = Party(collect(texts), numbers(range(80)), np.arange(80) // 40)
     expected = [
         (first + record, start, end)
         for first in (0, 40)
-        for record, start, end in reference.boilerplate(texts[first : first + 40], 3, 7)
+        for record, start, end in reference.boilerplate(texts[first : first + 40], 3, 7, window)
     ]
     assert expected
-    assert list(map(tuple, find_boilerplate(party, 3, 7, tmp_path, Workers(2))[:, :3].tolist())) == expected
+    assert (
+        list(map(tuple, find_boilerplate(party, Recurrence(3, 7, window), tmp_path, Workers(2))[:, :3].tolist()))
+        == expected
+    )
 
 
 @given(

@@ -120,7 +120,7 @@ def test_the_search_is_capped_among_look_alikes_and_says_so(prose, monkeypatch):
     fields = [[prose.line(6) for _ in range(3)] for _ in range(8)]
     texts = [" ".join(map(prose.choice, fields)) for _ in range(600)]
     found = clustered(collect(texts), np.zeros(600, np.int64), SURE, 0.8)
-    assert len(found.capped)
+    assert found.capped
     assert all(
         reference.similarity(texts[own], texts[leader], 3) == score >= 0.8
         for own, (leader, score) in as_dict(found).items()

@@ -2,7 +2,14 @@ import importlib
 
 import pytest
 import yaml
-from dagster import AssetKey, DagsterRunStatus, Definitions, build_schedule_context, build_sensor_context
+from dagster import (
+    AssetKey,
+    DagsterInstance,
+    DagsterRunStatus,
+    Definitions,
+    build_schedule_context,
+    build_sensor_context,
+)
 from dagster._core.definitions.data_version import CachingStaleStatusResolver, StaleStatus
 from dagster._core.definitions.partitions.context import partition_loading_context
 from dagster._core.loader import LoadingContextForTest
@@ -10,9 +17,10 @@ from dagster._core.loader import LoadingContextForTest
 from dedup_assets import DedupError
 from dedup_assets.orchestration.automation import JOB
 from dedup_assets.orchestration.factory import build_definitions
-from dedup_assets.orchestration.instance import open_instance
+from dedup_assets.orchestration.instance import home_for_servers, open_instance
 from dedup_assets.pipeline import CHECKS, PUBLISHED, STAGES
 from dedup_assets.project import Project
+from dedup_assets.store.output import Output
 from dedup_assets_tests.support import ROOT, rows
 
 
@@ -146,3 +154,9 @@ def test_the_schedule_takes_what_is_missing_failed_or_stale_in_order_and_nothing
     with pytest.raises(DedupError):
         dagster.materialize("9")
     assert dagster.scheduled() == ["9"]
+
+
+def test_telemetry_stays_off_under_a_path_with_brackets(tmp_path):
+    output = Output(tmp_path / "out [1]")
+    with open_instance(output) as own, DagsterInstance.from_config(str(home_for_servers(output))) as servers:
+        assert (own.telemetry_enabled, servers.telemetry_enabled) == (False, False)

@@ -155,3 +155,16 @@ def test_a_source_column_of_addresses_needs_a_choice(site):
         site.run(records)
     assert len(site.run(records, {"columns.source": ""}).kept) == 1
     assert len(site.run(records, {"columns.source": "source"}).kept) == 21
+
+
+def test_columns_in_folder_names_are_read(site):
+    for split in ("train", "test_sft"):
+        write_lines(site.path / f"in/split={split}/part.jsonl", [{"id": split, "text": "same"}])
+    (site.path / "in/dataset_info.json").write_text("{\n}")
+    result = site.run(site.path / "in")
+    assert kept(result).to_pylist() == [{"id": "test_sft", "text": "same", "split": "test_sft"}]
+    assert result.report["decontam_removed"] == 1
+
+
+def test_a_file_name_need_not_be_utf8(site):
+    assert site.run(write_lines(site.path / "caf\udce9.jsonl", [{"text": "a"}])).kept == {"caf\\xe9.jsonl:0"}

@@ -16,7 +16,7 @@ def test_later_layers_win_and_sources_inherit(tmp_path):
     settings = load_settings(
         config, [parse_assignment("near.threshold=0.9"), parse_assignment("columns.text=My Body")], "web"
     )
-    assert (settings.near.threshold, settings.near.min_tokens, settings.columns.text) == (0.9, 9, "My Body")
+    assert (settings.near.threshold, settings.near.min_tokens, settings.columns.text) == (0.9, 9, ("My Body",))
     assert (settings.rules_for("a.b").near.threshold, settings.rules_for("a.b").near.min_tokens) == (0.9, 5)
     assert settings.eval["quiz"].path == tmp_path / "q.jsonl"
     assert Settings.model_validate(settings.stated()) == settings
@@ -39,7 +39,7 @@ def test_the_web_profile_is_the_defaults():
         ("near.rows=500", "permutations"),
         ("near=0.8", "near is a table"),
         ("resources.memory=lots", "resources.memory"),
-        ("eval.quiz.columns.text=q", "eval.quiz.path must be set"),
+        ("keep.rule=newest", "a rule is earliest"),
         ("profile=nonesuch", "Choose from"),
         ("near.threshold", "KEY=VALUE"),
     ],

@@ -22,7 +22,12 @@ def test_decisions_equal_brute_force_in_any_order(site, prose):
     for threads in (1, 3):
         prose.shuffle(records)
         decisions = site.run(
-            records, {"near": {"threshold": 0.7, "bands": 64, "rows": 1, "min_tokens": 5}, "resources.threads": threads}
+            records,
+            {
+                "near": {"threshold": 0.7, "bands": 64, "rows": 1, "min_tokens": 5},
+                "resources.threads": threads,
+                "boilerplate.action": "off",
+            },
         ).decisions
         assert {name: row["canonical_id"] for name, row in decisions.items()} == {
             record["id"]: canonical[record["text"]] for record in records

@@ -7,8 +7,11 @@ SELECT
     claimed.earlier_id,
     coalesce(claimed.similarity, -1) AS similarity,
     coalesce(claimed.relationship = 'same_text', FALSE) AS same_text,
-    claimed.earlier_id IS NOT NULL
-    OR coalesce(named.kept AND own.scope = theirs.scope AND NOT theirs.is_evaluation, FALSE) AS is_named
+    coalesce(claimed.relationship = 'contained', FALSE) AS contained,
+    own.is_protected,
+    claimed.earlier_id IS NOT NULL OR coalesce(
+        named.kept AND NOT theirs.is_evaluation AND (own.scope = theirs.scope OR claimed.relationship = 'contained'), FALSE
+    ) AS is_named
 FROM claimed
 INNER JOIN exact_groups AS own ON claimed.record = own.record
 LEFT JOIN claimed AS named ON claimed.canonical = named.record
@@ -17,6 +20,7 @@ WHERE NOT claimed.kept AND claimed.removed_by IS DISTINCT FROM 'decontam';
 
 SELECT
     count(*) FILTER (NOT removed_pairs.is_named) AS orphans,
+    count(*) FILTER (removed_pairs.is_protected) AS protected,
     (
         SELECT count(*) FROM written
         ANTI JOIN written_leaks ON written.id = written_leaks.train_id AND written_leaks.is_leak

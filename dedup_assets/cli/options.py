@@ -1,0 +1,13 @@
+"""Arguments and options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Parquet or JSON Lines files, folders or globs.")]
+ProjectPath = Annotated[
+    Path, Argument(metavar="DIR", help="An output folder, or a project: its dedup.toml or the folder with it.")
+]
+Config = Annotated[Path | None, Option(metavar="FILE", help="A TOML file of settings.")]
+Assignments = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting. Can be repeated.")]

@@ -1,0 +1,105 @@
+"""Whether the kept text holds what the removed one says: all of it for mail, all but the heading for news."""
+
+import re
+from dataclasses import dataclass
+from itertools import groupby
+
+from dedup_assets.comparing.reading import Reading
+
+_QUOTE_MARKS = re.compile(r"[\s>]*")
+_QUOTE_FOLLOWS = re.compile(r"^\W*(?:from:|original message|forwarded message|begin forwarded)|wrote:$", re.I)
+_SENTENCE_END = re.compile(r"(?<=[.!?])[\"'”’)]*\s+|[。！？\n]")
+_WORD = re.compile(r"[^\W_]+")
+_CREDIT = re.compile(r"\W*(?:©|\(c\)|copyright\b|all rights reserved)", re.I)
+_CORRECTION = re.compile(r"\b(?:correct(?:s|ed|ion)|clarifi(?:es|cation)|retract\w*)\b", re.I)
+_HEADING_WORDS = 20
+
+
+@dataclass(frozen=True)
+class _Line:
+    depth: int  # of quotation
+    text: str
+
+
+def holds_message(removed: Reading, kept: Reading, must_quote: bool) -> bool:
+    """Tell whether the kept text has every character of the removed one, in order, however it is quoted or wrapped.
+
+    It must start and end where lines of the kept text do. If the kept text answers between its paragraphs, or if
+    `must_quote` is set, each must lie deeper in quotation than it did.
+    """
+    mine, theirs = _lines(removed), [line for line in _lines(kept) if line.text]
+    whole = "".join(f" {line.text}" for line in theirs) + " "
+    depth_at, place = {}, 0
+    for line in theirs:
+        depth_at[place] = line.depth
+        place += 1 + len(line.text)
+    depth_at[place] = -1
+
+    def end_of(lines: list[_Line], start: int, quoted: bool) -> int:
+        piece = "".join(f" {line.text}" for line in lines) + " "
+        while (start := whole.find(piece, start)) >= 0:
+            end = start + len(piece) - 1
+            if start in depth_at and end in depth_at and (not quoted or depth_at[start] > lines[0].depth):
+                return end
+            start += 1
+        return -1
+
+    if end_of([line for line in mine if line.text], 0, must_quote) >= 0:
+        return True
+    place = 0
+    for (_, filled), paragraph in groupby(mine, lambda line: (line.depth, bool(line.text))):
+        if filled and (place := end_of(list(paragraph), place, True)) < 0:
+            return False
+    return True
+
+
+def _lines(reading: Reading) -> list[_Line]:
+    """A line such as "Original Message" quotes all that follows it, unless quote marks do that."""
+    lines, forwarded, announced = [], 0, False
+    for line in reading.plain.splitlines():
+        marks = _QUOTE_MARKS.match(line)
+        depth = marks[0].count(">") if marks else 0
+        text = " ".join(word for word in line[marks.end() if marks else 0 :].split() if word.strip(">"))
+        if text and announced and not depth:
+            forwarded = 1
+        if text:
+            announced = not depth and bool(_QUOTE_FOLLOWS.search(text))
+        lines.append(_Line(depth + forwarded, text))
+    return lines
+
+
+def holds_story(removed: Reading, kept: Reading) -> bool:
+    """Tell whether the kept text has every sentence of the removed one, but for another headline, byline or credit."""
+    whole = f" {' '.join(_WORD.findall(kept.plain))} "
+    lines = [line for line in removed.plain.splitlines() if _WORD.search(line)]
+    room = _HEADING_WORDS
+    while (
+        len(lines) > 1
+        and (room := room - len(_WORD.findall(lines[0]))) >= 0
+        and _is_other_heading(lines[0], kept, whole)
+    ):
+        del lines[0]
+    while len(lines) > 1 and _CREDIT.match(lines[-1]):
+        del lines[-1]
+    sentences = (" ".join(_WORD.findall(sentence)) for sentence in _SENTENCE_END.split("\n".join(lines)))
+    return all(
+        f" {each} " in whole or (not each.isascii() and " " not in each and each in whole) for each in sentences if each
+    )
+
+
+def _is_other_heading(line: str, kept: Reading, whole: str) -> bool:
+    """A line that is mostly the kept text's is a corrected sentence.
+
+    So is one with a new figure, or one that says so.
+    """
+    words = _WORD.findall(line)
+    if f" {' '.join(words)} " in whole:
+        return True
+    familiar = {
+        start + step
+        for start in range(len(words) - 3)
+        if f" {' '.join(words[start : start + 4])} " in whole
+        for step in range(4)
+    }
+    new_figures = {each for each in Reading(line).numbers if not each.isalpha()} - set(kept.numbers)
+    return 2 * len(familiar) <= len(words) and not new_figures and not _CORRECTION.search(line)

@@ -1,0 +1,80 @@
+"""The second tests that some rules ask for, applied to a pair."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from rapidfuzz.distance import Levenshtein
+
+from dedup_assets.comparing.holding import holds_message, holds_story
+from dedup_assets.comparing.noise import differ_by_noise
+from dedup_assets.comparing.reading import Reading
+from dedup_assets.settings import Rules
+
+
+@dataclass(frozen=True)
+class SecondTests:
+    """`structured` records have several columns or messages, each of which must match by itself."""
+
+    rules: Rules
+    structured: bool
+    contained: bool = False  # the removed text may be just a part of the kept one
+    removing: bool = True  # false for leaks, where nothing is kept in a record's place
+
+    @property
+    def by_parts(self) -> bool:
+        """Whether parts are compared one by one."""
+        return self.structured or self.rules.near.turns
+
+    @property
+    def any(self) -> bool:
+        """Whether there is anything to test."""
+        near, careful = self.rules.near, self.removing and self.rules.keep.may_lose != "anything"
+        return bool(near.must_agree or near.edit_similarity or near.differences == "noise" or self.by_parts or careful)
+
+    def for_containment(self) -> "SecondTests":
+        """Return the tests of a record against one that holds it."""
+        return replace(self, contained=True)
+
+    def passes(self, removed: Reading, kept: Reading, must_quote: bool = False) -> bool:
+        """Apply the tests, the cheapest first."""
+        near, may_lose = self.rules.near, self.rules.keep.may_lose if self.removing else "anything"
+        return (
+            all(self._agree(getattr(removed, kind), getattr(kept, kind)) for kind in near.must_agree)
+            and (not self.by_parts or self._parts_match(removed.parts, kept.parts))
+            and (not near.edit_similarity or self._few_edits(removed, kept, near.edit_similarity))
+            and (near.differences != "noise" or self._just_noise(removed, kept))
+            and (may_lose != "heading" or holds_story(removed, kept))
+            and ((may_lose != "nothing" and not must_quote) or holds_message(removed, kept, must_quote))
+        )
+
+    def parts_alike(self, one: Reading, other: Reading) -> bool:
+        """Judge two parts as records are judged: short ones must be the same."""
+        near = self.rules.near
+        if one.words == other.words or min(len(one.tokens), len(other.tokens)) < near.min_tokens:
+            return one.words == other.words
+        width, sequences = (
+            near.scheme.width,
+            (" ".join(each.words) if near.shingle.startswith("char") else each.tokens for each in (one, other)),
+        )
+        left, right = (set(zip(*(units[step:] for step in range(width)), strict=False)) for units in sequences)
+        return bool(left) and len(left & right) / len(left | right) >= near.threshold
+
+    def _agree(self, removed: list[str], kept: list[str]) -> bool:
+        return Counter(removed) <= Counter(kept) if self.contained else removed == kept
+
+    def _parts_match(self, removed: list[Reading], kept: list[Reading]) -> bool:
+        if len(removed) == len(kept) == 1:
+            return True
+        as_many = len(removed) <= len(kept) if self.contained else len(removed) == len(kept)
+        return as_many and all(map(self.parts_alike, removed, kept))
+
+    def _few_edits(self, removed: Reading, kept: Reading, similarity: float) -> bool:
+        own, other = len(removed.tokens), len(kept.tokens)
+        allowed = int((1 - similarity) * (own if self.contained else max(own, other)) + 1e-9) + self.contained * max(
+            other - own, 0
+        )
+        return Levenshtein.distance(removed.tokens, kept.tokens, score_cutoff=allowed, score_hint=64) <= allowed
+
+    def _just_noise(self, removed: Reading, kept: Reading) -> bool:
+        texts = [removed.plain, kept.plain]
+        return differ_by_noise(*(texts if self.removing else sorted(texts, key=len)))

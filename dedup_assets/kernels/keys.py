@@ -1,0 +1,55 @@
+"""Finding keys in a sorted array."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dedup_assets.kernels.jit import Hashes, Keys, Numbers, integer, kernel
+
+
+class KnownKeys(NamedTuple):
+    """Sorted, well-mixed keys.
+
+    `directory[d]` is the first place whose key, less its lowest `shift` bits, is d or more.
+    """
+
+    keys: Keys
+    directory: Hashes
+    shift: int
+
+
+@kernel
+def fill_directory(known: KnownKeys) -> None:
+    """Fill a directory that starts as zeros."""
+    for key in known.keys:
+        known.directory[(key >> np.uint64(known.shift)) + np.uint64(1)] += 1
+    for slot in range(1, len(known.directory)):
+        known.directory[slot] += known.directory[slot - 1]
+
+
+@kernel
+def place_of(known: KnownKeys, key: np.uint64) -> int:
+    """Return a key's place, or -1."""
+    slot = key >> np.uint64(known.shift)
+    for place in range(known.directory[slot], known.directory[slot + np.uint64(1)]):
+        if known.keys[place] == key:
+            return integer(place)
+    return -1
+
+
+@kernel
+def find_keys(known: KnownKeys, keys: Keys, out: Numbers) -> None:
+    """Give each key's place, or -1. The first passes have no branch, so that their cache misses overlap."""
+    sorted_keys, directory, shift = known.keys, known.directory, np.uint64(known.shift)
+    last = np.uint64(len(sorted_keys) - 1)
+    for start in range(0, len(keys), 512):
+        wanted, places = keys[start : start + 512], out[start : start + 512]
+        for i in range(len(wanted)):
+            places[i] = directory[wanted[i] >> shift]
+        for i in range(len(wanted)):
+            places[i] += sorted_keys[min(np.uint64(places[i]), last)] < wanted[i]
+        for i in range(len(wanted)):
+            place = min(np.uint64(places[i]), last)
+            while sorted_keys[place] < wanted[i] and place < last:
+                place += np.uint64(1)
+            places[i] = integer(place) if sorted_keys[place] == wanted[i] else -1

@@ -1,0 +1,124 @@
+"""Passages: stretches of a record in which every window of tokens occurs again."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from dedup_assets.kernels import windows as kernels
+from dedup_assets.kernels.jit import Flags, Keys, Numbers
+from dedup_assets.kernels.windows import COUNT_BITS, NEAR_SHIFT, Layout
+from dedup_assets.matching.buckets import Party
+from dedup_assets.matching.collection import Collection
+from dedup_assets.matching.counting import Spill, spilled
+from dedup_assets.workers import Workers
+
+_EVERY_OCCURRENCE = np.empty(0, np.bool_)
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Every window of a party's records, grouped by anchor on disk. Windows recur within a scope only."""
+
+    collection: Collection
+    layout: Layout
+    spill: Spill
+    workers: Workers
+
+    def recurring(self, at_least: int = 2, voters: Flags = _EVERY_OCCURRENCE) -> Numbers:
+        """Return record, start and end of each stretch whose windows occur `at_least` times.
+
+        With `voters`, they must be in that many of the flagged records instead.
+        """
+        layout = self.layout
+        bitmap = np.zeros(layout.starts[-1] // 64 + 2, np.uint64)
+        for runs, _ in self._runs(at_least, voters):
+            kernels.cover(runs, layout.window, bitmap)
+        spans = np.empty((layout.starts[-1] // layout.window + 1, 3), np.int64)
+        spans = spans[: kernels.covered_spans(layout, bitmap, spans)].copy()
+        spans[:, 0] = layout.records[spans[:, 0]]
+        return spans
+
+    def repeats(self) -> Numbers:
+        """Return record, start and end of each stretch that repeats an earlier one, then the same of that earlier one."""
+        layout, parts = self.layout, [np.empty((0, 3), np.int64)]
+        for runs, origins in self._runs(2, _EVERY_OCCURRENCE):
+            places, counts = np.divmod(runs.astype(np.int64), 1 << COUNT_BITS)
+            # A window that overlaps its own first occurrence, as in a row of zeros, is no second copy of it.
+            parts.append(np.column_stack([places, counts, origins])[places - origins >= layout.window])
+        found = np.concatenate(parts)
+        places, counts, origins = found[found[:, 0].argsort()].T
+        continued = (places[1:] == places[:-1] + counts[:-1]) & (origins[1:] == origins[:-1] + counts[:-1])
+        firsts = np.flatnonzero(np.concatenate([[True], ~continued])[: len(places)])
+        lengths = np.diff(np.cumulative_sum(counts, include_initial=True)[[*firsts, len(counts)]]) + layout.window - 1
+        columns = []
+        for starts in places[firsts], origins[firsts]:
+            rows = layout.starts.searchsorted(starts, "right") - 1
+            columns += [layout.records[rows], starts - layout.starts[rows], starts - layout.starts[rows] + lengths]
+        return np.column_stack(columns)
+
+    def _runs(self, at_least: int, voters: Flags) -> Iterator[tuple[Keys, Numbers]]:
+        layout, shift = self.layout, np.uint64(self.layout.bits)
+
+        def runs_of(ranges: slice) -> tuple[Keys, Numbers]:
+            entries = self.spill.read(ranges)
+            entries = entries.take(entries[:, 0].argsort(), axis=0)
+            anchors, choices = entries[:, 0] >> shift, kernels.anchor_choices(layout.window)
+            largest = int(
+                np.diff(np.flatnonzero(anchors[1:] != anchors[:-1]), prepend=-1, append=len(anchors) - 1).max()
+            )
+            runs, origins = np.empty(len(entries) * choices, np.uint64), np.empty(len(entries) * choices, np.int64)
+            count = kernels.recurring_windows(
+                self.collection.texts, layout, entries, voters, at_least, largest * choices, runs, origins
+            )
+            self.collection.relieve(self.workers)
+            return runs[:count], origins[:count]
+
+        return self.workers.map(runs_of, self.spill.tasks)
+
+
+@contextmanager
+def windows_of(party: Party, window: int, scratch: Path, workers: Workers) -> Iterator[Windows]:
+    """Prepare the search. Earlier records of the party hold the first occurrences."""
+    collection, records = party.collection, party.records
+    starts = np.cumulative_sum(collection.sizes[records], include_initial=True)
+    near = np.repeat(np.arange(len(records), dtype=np.uint32), np.diff(-(-starts >> NEAR_SHIFT)))
+    layout = Layout(records, party.salts, starts, near, window, int(starts[-1]).bit_length())
+
+    def entries_of(rows: slice) -> Keys:
+        entries = np.empty((starts[rows.stop] - starts[rows.start], 2), np.uint64)
+        count = kernels.anchored_entries(
+            collection.texts, layout, rows.start, rows.stop, collection.longest(records[rows]), entries
+        )
+        collection.relieve(workers)
+        return entries.take(entries[:count, 0].argsort(), axis=0)
+
+    with spilled(workers.map(entries_of, collection.batches(records)), 2, scratch) as spill:
+        yield Windows(collection, layout, spill, workers)
+
+
+def describe(collection: Collection, spans: Numbers, workers: Workers) -> tuple[Numbers, Keys]:
+    """Return the tokens of each span of record, start and end, and a hash that equal spans share."""
+    spans, tokens, keys = (
+        np.ascontiguousarray(spans[:, :3]),
+        np.empty(len(spans), np.int64),
+        np.empty(len(spans), np.uint64),
+    )
+
+    def fill(rows: slice) -> None:
+        kernels.describe_spans(collection.texts, spans[rows], tokens[rows], keys[rows])
+        collection.relieve(workers)
+
+    workers.run(fill, collection.batches(spans[:, 0], scale=16))
+    return tokens, keys
+
+
+def united(*spans: Numbers) -> Numbers:
+    """Merge rows of record, start and end that touch or overlap, and sort them."""
+    rows = np.concatenate(spans)
+    starts, ends = np.sort(rows[:, 0] << 32 | rows[:, 1]), np.sort(rows[:, 0] << 32 | rows[:, 2])
+    gaps = np.flatnonzero(starts[1:] > ends[:-1])
+    starts, ends = np.concatenate([starts[:1], starts[gaps + 1]]), np.concatenate([ends[gaps], ends[-1:]])
+    return np.column_stack([starts >> 32, starts & 0xFFFFFFFF, ends & 0xFFFFFFFF])

@@ -1,0 +1,146 @@
+"""Records that lie inside a larger one of their scope, and where every text stands once those are settled."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from dedup_assets.history.index import FIXED_SCHEME, FIXED_VIEW
+from dedup_assets.kernels.jit import Flags, Numbers, Scores
+from dedup_assets.kernels.overlap import CONTAINED, FAILED, Test
+from dedup_assets.matching.bands import Scheme
+from dedup_assets.matching.buckets import own_buckets
+from dedup_assets.matching.clustering import Matches, Referee, cluster
+from dedup_assets.matching.containment import find_holders
+from dedup_assets.matching.minhash import is_long_enough
+from dedup_assets.matching.pairs import score_pairs
+from dedup_assets.matching.text import View
+from dedup_assets.settings import Rules
+from dedup_assets.stages.keep_rules import explicit_rules
+from dedup_assets.stages.sources import matching_rule, test_of, view_of, within_gap
+from dedup_assets.stages.step import Step, numbers
+from dedup_assets.stages.verified_clusters import MEMBER, pair_table
+from dedup_assets.store.stage_files import Facts
+
+_HELD = pa.schema({"record": pa.uint32(), "holder": pa.uint32(), "similarity": pa.float64(), "removes": pa.bool_()})
+
+
+def build(step: Step) -> Facts:
+    """Search among the records that clustering kept."""
+    standing, members = step.db.run("standing_texts"), step.db.read("verified_clusters")
+    records, alone = numbers(standing["record"]), standing["stands_alone"].to_numpy()
+    held, regrouped, capped = [_HELD.empty_table()], [MEMBER.empty_table()], 0
+    for group in step.sources.grouped(matching_rule):
+        if group.rules.containment.action == "off":
+            continue
+        holding = Holding(step, group.rules)
+        found = holding.search(group.of(records))
+        capped += found.capped
+        gone = holding.removals(found, records[alone]) if group.rules.containment.action == "remove" else Matches.none()
+        flagged = found.where(~np.isin(found.records, gone.records) & ~np.isin(found.partners, gone.records))
+        held += [
+            pair_table(gone, True, _HELD),
+            pair_table(flagged.where(np.diff(flagged.records, prepend=-1) != 0), False, _HELD),
+        ]
+        if len(gone.records):
+            following, apart = holding.rehome(members, gone)
+            held.append(pair_table(following, True, _HELD))
+            regrouped.append(pair_table(apart, True, MEMBER))
+    step.db.save("containment_links", pa.concat_tables(held))
+    step.db.lend("regrouped", pa.concat_tables(regrouped))
+    return step.db.row("containment_links") | {"capped_records": capped}
+
+
+@dataclass(frozen=True)
+class Holding:
+    """Containment under one set of rules."""
+
+    step: Step
+    rules: Rules
+
+    @property
+    def view(self) -> View:
+        """A long text has nearly every short run of characters, so containment is always judged on words."""
+        return FIXED_VIEW if view_of(self.rules).unit == "char" else view_of(self.rules)
+
+    @property
+    def scheme(self) -> Scheme:
+        """The shingle's width, and how long a record must be."""
+        scheme = self.rules.near.scheme
+        return replace(scheme, width=FIXED_SCHEME.width) if view_of(self.rules).unit == "char" else scheme
+
+    @property
+    def test(self) -> Test:
+        """The exact test."""
+        width, threshold = self.scheme.width, float(self.rules.containment.threshold)
+        return Test(width, threshold, CONTAINED, max(self.scheme.min_tokens - width + 1, 1))
+
+    def search(self, records: Numbers) -> Matches:
+        """Find the holders of records among each other."""
+        records = records[is_long_enough(self.step.collection(self.view), records, self.scheme)]
+        return find_holders(self.step.party(self.view, records, "holding_scope"), self.test, self.step.workers)
+
+    def removals(self, found: Matches, removable: Numbers) -> Matches:
+        """Give each record the best holder that itself stays. Larger records are settled first, so nothing chains."""
+        found = found.where(np.isin(found.records, removable[~self._ambiguous(removable)]))
+        found = found.where(self._in_reach(found.records, found.partners))
+        gone: dict[int, int] = {}
+        passes = self._referee()
+        for row, (record, holder) in enumerate(zip(found.records.tolist(), found.partners.tolist(), strict=True)):
+            if record not in gone and holder not in gone and passes(record, holder):
+                gone[record] = row
+        return found.where(np.array(list(gone.values()), np.int64))
+
+    def verify(self, records: Numbers, holders: Numbers) -> Scores:
+        """Judge pairs from scratch, by every test that a removal must pass."""
+        collection, passes = self.step.marked(self.view), self._referee()
+        scores = score_pairs(collection, records, collection, holders, self.test, self.step.workers)
+        scores[~self._in_reach(records, holders) | ~is_long_enough(collection, records, self.scheme)] = FAILED
+        scores[[row for row in np.flatnonzero(scores >= 0) if not passes(records[row], holders[row])]] = FAILED
+        return scores
+
+    def rehome(self, members: pa.Table, gone: Matches) -> tuple[Matches, Matches]:
+        """Verify the members of removed leaders against the holder, and cluster those that fail among themselves."""
+        step, rules, holder_of = self.step, self.rules, np.full(len(self.step.records), -1)
+        holder_of[gone.records] = gone.partners
+        holders = holder_of[numbers(members["leader"])]
+        records, holders = numbers(members["record"])[holders >= 0], holders[holders >= 0]
+        scores = self.verify(records, holders)
+        following, left = Matches(records, holders, scores).where(scores >= 0), records[scores < 0]
+        if not len(left):
+            return following, Matches.none()
+        party, test = (
+            step.party(view_of(rules), left[step.column("exact_groups", "rank")[left].argsort()]),
+            test_of(rules),
+        )
+        buckets = own_buckets(party, step.band_index(view_of(rules), rules.near.scheme), test, step.workers)
+        return following, cluster(party, buckets, test, step.workers, step.conditions(rules))
+
+    def _ambiguous(self, records: Numbers) -> Flags:
+        """Flag texts that several senders wrote. A reply that quotes such a text does not say whose it is."""
+        if not self.rules.scope.match_unless_quoted:
+            return np.zeros(len(records), np.bool_)
+        everyone, scopes = self.step.distinct, self.step.column("exact_groups", "holding_scope")
+        keys = np.ascontiguousarray(self.step.collection(self.view).digests[:, :8]).view(np.int64)[:, 0] + scopes
+        distinct, counts = np.unique(keys[everyone], return_counts=True)
+        return np.isin(keys[records], distinct[counts > 1])
+
+    def _in_reach(self, records: Numbers, holders: Numbers) -> Flags:
+        step, gap = self.step, self.rules.scope.max_time_gap
+        scopes = step.column("exact_groups", "holding_scope")
+        allowed: Flags = (scopes[records] == scopes[holders]) & (
+            step.column("exact_groups", "is_protected")[records] == 0
+        )
+        if explicit := explicit_rules(self.rules):
+            allowed &= step.standings[holders, explicit - 1] <= step.standings[records, explicit - 1]
+        return allowed if gap is None else allowed & within_gap(step.days[records], step.days[holders, 0], gap)
+
+    def _referee(self) -> Referee:
+        tests, read = self.step.second_tests(self.rules).for_containment(), self.step.reader(self.rules)
+        scopes, needed = self.step.column("exact_groups", "scope"), tests.any
+
+        def passes(record: int, holder: int) -> bool:
+            must_quote = bool(scopes[record] != scopes[holder])
+            return not (needed or must_quote) or tests.passes(read(record), read(holder), must_quote)
+
+        return passes

@@ -1,0 +1,91 @@
+"""Keep rules: each gives every record a score, and the lowest stays."""
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import xxhash
+
+from dedup_assets.kernels.jit import Numbers, Scores
+from dedup_assets.settings import Rules
+from dedup_assets.stages.step import Step
+from dedup_assets.stages.traits import NO_DAY, Traits
+from dedup_assets.store.records import Shard
+from dedup_assets.store.texts import as_text, holds_strings
+
+LAST_RESORT = "smallest id"
+
+# A word, number or initial as print has them, with the punctuation that may stand around it.
+_WELL_FORMED = (
+    r"""^["'“‘«(\[£$€¿¡]*(\p{Lu}?[\p{Ll}\p{M}]{2,}|\p{Lu}{2,}|\p{Lu}\p{Ll}|[\p{Lo}\p{M}。、，]+|\d[\d,./]*|[aAI]|\p{Lu}\.)"""
+    r"""(['’-]\p{L}+)*[-"'”’»)\].,;:!?%]{0,2}$"""
+)
+
+
+def standings(step: Step, traits: Traits, rules: Rules, records: Numbers) -> Numbers:
+    """Return a column for each rule: the records' places by the rules up to that one. Equal records share a place."""
+    places = np.zeros(len(records), np.int64)
+    columns: list[Numbers] = []
+    for rule in rules.keep.rule:
+        distinct, own = np.unique(_scores(step, traits, rule, rules.keep.seed)[records], return_inverse=True)
+        places = np.unique(places * len(distinct) + own, return_inverse=True)[1] if columns else own
+        columns.append(places)
+    return np.column_stack(columns)
+
+
+def explicit_rules(rules: Rules) -> int:
+    """Count the rules that come before `longest`. Containment, which keeps the longer record, never overrides them."""
+    return [*(rule.removesuffix("?") for rule in rules.keep.rule), "longest"].index("longest")
+
+
+def _scores(step: Step, traits: Traits, rule: str, seed: int) -> Numbers | Scores:
+    """A record that lacks what a rule looks at comes last."""
+    name, setting = rule.removesuffix("?"), f"keep.rule {rule}"
+    if name in ("earliest", "latest"):
+        days = np.zeros(len(step.records)) if rule != name and not traits.time_column else traits.days(setting)
+        return days if name == "earliest" else np.where(days == NO_DAY, NO_DAY, -days)
+    if name == "longest":
+        return -step.column("normalized_text", "characters")
+    if name == "random":
+        ids = step.db.read("snapshot_inputs", "id")["id"].to_pylist()
+        return np.fromiter((xxhash.xxh3_64_intdigest(each.encode(), seed) >> 1 for each in ids), np.int64)
+    if name in ("most_complete", "best_ocr"):
+        score = _filled_fields if name == "most_complete" else _legible_characters
+        return -np.concatenate(list(step.workers.map(lambda shard: score(step, shard), step.records.shards)))
+    if rule.startswith(("min:", "max:")):
+        return _by_value(traits.column(rule[4:], setting), rule.startswith("max:"), len(step.records))
+    return (~traits.meeting(rule, setting)).astype(np.int64)
+
+
+def _by_value(column: pa.ChunkedArray | None, highest_first: bool, count: int) -> Numbers:
+    """Strings are ordered as numbers if they all are numbers."""
+    if column is None:
+        return np.zeros(count, np.int64)
+    values = pl.Series(
+        column if pa.types.is_primitive(column.type) or pa.types.is_decimal(column.type) else as_text(column)
+    )
+    if values.dtype == pl.String:
+        values = values.str.strip_chars().replace("", None)
+        as_numbers = values.cast(pl.Float64, strict=False)
+        values = as_numbers if as_numbers.null_count() == values.null_count() else values
+    values = values.fill_nan(None) if values.dtype.is_float() else values
+    return values.rank("dense", descending=highest_first).cast(pl.Int64).fill_null(count + 1).to_numpy()
+
+
+def _filled_fields(step: Step, shard: Shard) -> Scores:
+    filled = np.zeros(shard.count)
+    for column in step.records.read(shard).columns:
+        if holds_strings(column.type) or pa.types.is_nested(column.type):
+            filled += ~pl.Series(as_text(column)).str.strip_chars().fill_null("").is_in(["", "[]", "{}"]).to_numpy()
+        else:
+            filled += ~np.asarray(column.is_null(nan_is_null=True))
+    return filled
+
+
+def _legible_characters(step: Step, shard: Shard) -> Scores:
+    """An amount, not a rate, so that a clean fragment does not beat the whole. Junk counts against it only a little."""
+    words, word = pl.Series(step.records.texts(shard)).str.extract_all(r"\S+"), pl.element()
+    legible = words.list.eval(word.str.len_chars() * word.str.contains(_WELL_FORMED)).list.sum().to_numpy()
+    scores: Scores = legible * np.sqrt(
+        legible / np.maximum(words.list.eval(word.str.len_chars()).list.sum().to_numpy(), 1)
+    )
+    return scores
