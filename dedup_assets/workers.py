@@ -1,5 +1,6 @@
 """The one place where work is spread over cores."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,6 +13,10 @@ from numpy.typing import NDArray
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+_LARGEST_KEPT_ROOM = 1 << 27
+_rooms = threading.local()
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,20 @@ class Workers:
                 yield waiting.popleft().result()
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def room(name: str, rows: int | np.integer, kind: type[Scalar], columns: int = 0) -> NDArray[Scalar]:
+    """Lend an array that this thread's next call with the same name takes back.
+
+    Fresh pages from the system cost more than most kernels' work in them.
+    """
+    size = int(rows) * max(columns, 1) * np.dtype(kind).itemsize
+    buffer = vars(_rooms).get(name)
+    if buffer is None or len(buffer) < size:
+        buffer = np.empty(2 * size, np.uint8)
+        if size <= _LARGEST_KEPT_ROOM:
+            setattr(_rooms, name, buffer)
+    return buffer[:size].view(kind).reshape((-1, columns) if columns else -1)
 
 
 def batches(weights: NDArray[np.int64], limit: int) -> list[slice]:

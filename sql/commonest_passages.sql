@@ -13,10 +13,10 @@ SELECT
     commonest.occurrences,
     marks.tokens,
     marks.record,
-    marks.start_character,
-    marks.end_character
+    marks.start_unit,
+    marks.end_unit
 FROM kept_passages AS marks
 INNER JOIN commonest ON marks.passage_key = commonest.passage_key
 INNER JOIN exact_groups AS exact ON marks.record = exact.record
-QUALIFY row_number() OVER (PARTITION BY marks.passage_key ORDER BY exact.rank, marks.start_character) = 1
+QUALIFY row_number() OVER (PARTITION BY marks.passage_key ORDER BY exact.rank, marks.start_unit) = 1
 ORDER BY commonest.occurrences DESC, marks.passage_key ASC;

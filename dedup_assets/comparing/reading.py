@@ -41,9 +41,8 @@ class Reading:
     @cached_property
     def plain(self) -> str:
         """The normalised text, with its white space."""
-        if self.text.isascii():
-            return self.text.lower() if self.fold_case else self.text
-        return settle(self.text, self.fold_case)
+        settled = self.text if self.text.isascii() else settle(self.text, self.fold_case)
+        return settled.encode().lower().decode() if self.fold_case else settled
 
     @cached_property
     def words(self) -> list[str]:

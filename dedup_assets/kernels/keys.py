@@ -28,19 +28,13 @@ def fill_directory(known: KnownKeys) -> None:
 
 
 @kernel
-def place_of(known: KnownKeys, key: np.uint64) -> int:
-    """Return a key's place, or -1."""
-    slot = key >> np.uint64(known.shift)
-    for place in range(known.directory[slot], known.directory[slot + np.uint64(1)]):
-        if known.keys[place] == key:
-            return integer(place)
-    return -1
-
-
-@kernel
 def find_keys(known: KnownKeys, keys: Keys, out: Numbers) -> None:
     """Give each key's place, or -1. The first passes have no branch, so that their cache misses overlap."""
     sorted_keys, directory, shift = known.keys, known.directory, np.uint64(known.shift)
+    if not len(sorted_keys):
+        for i in range(len(keys)):
+            out[i] = -1
+        return
     last = np.uint64(len(sorted_keys) - 1)
     for start in range(0, len(keys), 512):
         wanted, places = keys[start : start + 512], out[start : start + 512]

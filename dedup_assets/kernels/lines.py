@@ -4,44 +4,44 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dedup_assets.kernels.jit import Flags, Hashes, Keys, Numbers, integer, kernel
-from dedup_assets.kernels.keys import KnownKeys, place_of
+from dedup_assets.kernels.jit import Flags, Keys, Numbers, integer, kernel
+from dedup_assets.kernels.keys import KnownKeys, find_keys
 from dedup_assets.kernels.overlap import arrange
 from dedup_assets.kernels.shingles import Texts, hash_shingles
 from dedup_assets.kernels.tokens import COUNTED, FLAG_BITS, LINE_START, mix
 
+_STEP = 64
+
 
 class Lines(NamedTuple):
-    """The lines of a batch of records.
-
-    Those of row r are `offsets[r] : offsets[r + 1]`; `ends` count the record's units.
-    """
+    """The lines of a batch of records. Those of row r are `offsets[r] : offsets[r + 1]`."""
 
     keys: Keys
-    ends: Hashes
-    tokens: Hashes
+    places: Numbers  # where a line ends in its record: in tokens in the upper half, in units in the lower
     offsets: Numbers
 
 
 @kernel
 def split_lines(texts: Texts, records: Numbers, salts: Keys, out: Lines) -> None:
     """Hash every line that has a unit, with the record's salt."""
-    keys, ends, tokens = out.keys, out.ends, out.tokens
+    keys, places = out.keys, out.places
     line = -1
     for row in range(len(records)):
-        out.offsets[row] = line + 1
+        first = out.offsets[row] = line + 1
         units = texts.units[texts.offsets[records[row]] : texts.offsets[records[row] + 1]]
-        key, counted, salt = np.uint64(0), 0, salts[row]
+        key, place = np.uint64(0), 0
         # No branch on the line break: each unit overwrites its line's slots.
         for i in range(len(units)):
-            begins = integer(units[i] & LINE_START)
-            carried = begins - 1
-            line += begins
-            key = (key & np.uint64(carried)) * np.uint64(0x9E3779B97F4A7C15) + mix(
-                salt + np.uint64(units[i] >> FLAG_BITS)
+            unit = integer(units[i])
+            line += unit & LINE_START
+            key = (key & np.uint64((unit & LINE_START) - 1)) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(
+                unit >> FLAG_BITS
             )
-            counted = (counted & carried) + (units[i] & COUNTED != 0)
-            keys[np.uint64(line)], ends[np.uint64(line)], tokens[np.uint64(line)] = key, i + 1, counted
+            place += 1 + ((unit & COUNTED) << 31)
+            keys[np.uint64(line)], places[np.uint64(line)] = key, place
+        own, salt = keys[first : line + 1], mix(salts[row])
+        for i in range(len(own)):
+            own[i] = mix(own[i] + salt)
     out.offsets[len(records)] = line + 1
 
 
@@ -65,20 +65,17 @@ def first_in_record(lines: Lines, out: Flags) -> None:
 
 
 @kernel
-def line_runs(lines: Lines, recurring: Flags, min_tokens: int, out: Numbers) -> int:
-    """Write row, start and end for each run of recurring lines that is long enough. Return their number."""
+def line_runs(lines: Lines, recurring: Flags, min_tokens: int, starts: Numbers, out: Numbers) -> int:
+    """Write the start and end of each run of recurring lines that is long enough, counted from its row's start."""
     count = 0
     for row in range(len(lines.offsets) - 1):
-        first, last = lines.offsets[row], lines.offsets[row + 1]
-        start, tokens = 0, 0
-        for line in range(first, last):
-            if not recurring[line]:
-                start, tokens = integer(lines.ends[line]), 0
-                continue
-            tokens += lines.tokens[line]
-            if tokens >= min_tokens and (line + 1 == last or not recurring[line + 1]):
-                out[count, 0], out[count, 1], out[count, 2] = row, start, lines.ends[line]
-                count += 1
+        last, before = lines.offsets[row + 1], 0
+        for line in range(lines.offsets[row], last):
+            place = lines.places[line]
+            ends_run = recurring[line] & ((line + 1 == last) | ~recurring[min(line + 1, last - 1)])
+            out[count, 0], out[count, 1] = starts[row] + (before & 0xFFFFFFFF), starts[row] + (place & 0xFFFFFFFF)
+            count += ends_run & ((place >> 32) - (before >> 32) >= min_tokens)
+            before = before if recurring[line] else place
     return count
 
 
@@ -100,22 +97,25 @@ def has_own_text(
     texts: Texts, records: Numbers, salts: Keys, width: int, known: KnownKeys, wanted: int, out: Flags
 ) -> None:
     """Flag the records with `wanted` tokens that lie neither in a mark nor in a shingle whose key is known."""
-    shingle = np.empty(1, np.uint32)
+    shingles, keys, places = np.empty(_STEP, np.uint32), np.empty(_STEP, np.uint64), np.empty(_STEP, np.int64)
     for row in range(len(records)):
         record = records[row]
         units = texts.units[texts.offsets[record] : texts.offsets[record + 1]]
-        mark, last_mark = texts.mark_offsets[record], texts.mark_offsets[record + 1]
-        own = place = covered_to = 0
-        while place < len(units) and own < wanted:
-            if mark < last_mark and place >= texts.marks[mark, 0]:
-                covered_to = max(covered_to, texts.marks[mark, 1])
-                place, mark = max(place, covered_to - width + 1), mark + 1
-                continue
-            if (
-                hash_shingles(units[place : place + width], width, shingle)
-                and place_of(known, mix(salts[row] + shingle[0])) >= 0
-            ):
-                covered_to = max(covered_to, place + width)
-            own += place >= covered_to and units[place] & COUNTED != 0
-            place += 1
+        marks = texts.marks[texts.mark_offsets[record] : texts.mark_offsets[record + 1]]
+        own = 0
+        for gap in range(len(marks) + 1):
+            start, end = marks[gap - 1, 1] if gap else 0, marks[gap, 0] if gap < len(marks) else len(units)
+            place, covered_to = max(start - width + 1, 0), start
+            while place < end and own < wanted:
+                size = min(_STEP, end - place)
+                count = hash_shingles(units[place : place + size + width - 1], width, shingles)
+                for i in range(count):
+                    keys[i] = mix(salts[row] + shingles[i])
+                find_keys(known, keys[:count], places)
+                for i in range(size):
+                    covered_to = max(covered_to, place + i + width if i < count and places[i] >= 0 else 0)
+                    own += (place + i >= covered_to) & (units[place + i] & COUNTED != 0)
+                place += size
+            if own >= wanted:
+                break
         out[row] = own >= wanted

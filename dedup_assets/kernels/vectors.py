@@ -1,4 +1,4 @@
-"""What numba lacks, as portable LLVM: vector scans of bytes, and a call back into Python.
+"""What numba lacks, as portable LLVM: vector scans of bytes, a prefetch, and a call back into Python.
 
 Callers of the scans pad their arrays by `LANES`.
 """
@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from dedup_assets.kernels.jit import Bytes
+from dedup_assets.kernels.jit import Bytes, Hashes
 
 LANES = 64
 
@@ -61,6 +61,19 @@ def _set_bits(_: Any, word: Any) -> Any:
     return types.int64(types.uint64), lambda _, builder, __, given: builder.ctpop(given[0])
 
 
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    def build(context: Any, builder: Any, __: Any, given: Any) -> Any:
+        address, small = _address(context, builder, array, given[0], given[1], _BYTE), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, small, small, small])
+        builder.call(
+            builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind),
+            [address, small(0), small(3), small(1)],
+        )
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64), build
+
+
 def _ask(_: Any, address: Any, first: Any, second: Any) -> Any:
     def build(context: Any, builder: Any, __: Any, given: Any) -> Any:
         function = builder.inttoptr(given[0], ir.FunctionType(_WORD, [_WORD, _WORD]).as_pointer())
@@ -70,6 +83,9 @@ def _ask(_: Any, address: Any, first: Any, second: Any) -> Any:
 
 
 if TYPE_CHECKING:
+
+    def prefetch(array: Hashes, index: int) -> None:
+        """Start to bring an element into the cache. Any index is safe."""
 
     def ask(address: int, first: int, second: int) -> int:
         """Call a C function of two 64-bit integers. A kernel that is given one this way can still be cached."""
@@ -91,4 +107,5 @@ if TYPE_CHECKING:
 
 else:
     lanes_where, copy_lanes, word_at = intrinsic(_lanes_where), intrinsic(_copy_lanes), intrinsic(_word_at)
+    prefetch = intrinsic(_prefetch)
     ask, trailing_zeros, set_bits = intrinsic(_ask), intrinsic(_trailing_zeros), intrinsic(_set_bits)

@@ -12,11 +12,15 @@ import numpy as np
 from dedup_assets.kernels.jit import Flags, Hashes, Keys, Numbers, integer, kernel
 from dedup_assets.kernels.shingles import Texts
 from dedup_assets.kernels.tokens import COUNTED, FLAG_BITS, mix
-from dedup_assets.kernels.vectors import trailing_zeros
+from dedup_assets.kernels.vectors import prefetch, trailing_zeros
 
 COUNT_BITS = 8  # a run of windows is its first place, and below that their number
 NEAR_SHIFT = 6
 
+# Columns that describe a distinct content or window of one anchor. The last two are where its windows and runs lie.
+_WEIGHT, _VOTER, _FIRST, _WINDOWS, _RUNS = range(5)
+_CHUNK = 2048
+_AHEAD = 12  # entries whose tokens are being fetched
 _BASE = np.uint64(0x9E3779B97F4A7C15)
 _COUNT = np.uint64((1 << COUNT_BITS) - 1)
 
@@ -59,61 +63,87 @@ def roll(units: Hashes, prefixes: Keys) -> None:
 
 
 @kernel
-def anchored_entries(texts: Texts, layout: Layout, first_row: int, end_row: int, longest: int, out: Keys) -> int:
+def lower_of(left: Hashes, right: Hashes, out: Hashes) -> None:
+    """Take the lower of each pair."""
+    for i in range(len(out)):
+        out[i] = min(left[i], right[i])
+
+
+@kernel
+def anchored_entries(texts: Texts, layout: Layout, first_row: int, end_row: int, out: Keys) -> int:
     """Write an entry for each run of windows with one anchor: the anchor over the place, and the content over the count."""
     window, choices, low = layout.window, anchor_choices(layout.window), np.uint64((1 << layout.bits) - 1)
     length = window - choices + 1
     prefixes, order, spare = (
-        np.empty(longest + 1, np.uint64),
-        np.empty(longest, np.uint64),
-        np.empty(longest, np.uint64),
+        np.empty(_CHUNK + window, np.uint64),
+        np.empty(_CHUNK, np.uint32),
+        np.empty(_CHUNK, np.uint32),
     )
     anchor_power, powers = power(length), np.empty(choices + 1, np.uint64)
-    for count in range(len(powers)):
-        powers[count] = power(window + count - 1)
+    for more in range(len(powers)):
+        powers[more] = power(window + more - 1)
     filled = 0
     for row in range(first_row, end_row):
-        units = texts.units[texts.offsets[layout.records[row]] : texts.offsets[layout.records[row] + 1]]
-        windows, salt = len(units) - window + 1, layout.salts[row]
-        if windows < 1:
-            continue
-        roll(units, prefixes)
-        ends = prefixes[length:]
-        for i in range(windows + choices - 1):
-            order[i] = mix(ends[i] - prefixes[i] * anchor_power) << np.uint64(32) | np.uint64(i)
-        # The minimum of each window's choices, by doubling: every pass is a plain vector loop.
-        reach = 1
-        while reach < choices:
-            step = min(reach, choices - reach)
-            reach += step
-            ahead = order[step:]
-            for i in range(windows + choices - reach):
-                spare[i] = min(order[i], ahead[i])
-            order, spare = spare, order
-        runs = 1
-        spare[0], ahead = 0, order[1:]
-        for i in range(windows - 1):
-            spare[np.uint64(runs)] = i + 1
-            runs += ahead[i] != order[i]
-        for run in range(runs):
-            start = spare[run]
-            count = (integer(spare[run + 1]) if run + 1 < runs else windows) - integer(start)
-            anchor = order[start] & np.uint64(0xFFFFFFFF)
-            key = mix(ends[anchor] - prefixes[anchor] * anchor_power + salt)
-            content = mix(prefixes[start + np.uint64(count + window - 1)] - prefixes[start] * powers[count] + salt)
-            out[filled, 0] = key & ~low | np.uint64(layout.starts[row]) + start
-            out[filled, 1] = content & ~_COUNT | np.uint64(count)
-            filled += 1
+        first, end, salt = texts.offsets[layout.records[row]], texts.offsets[layout.records[row] + 1], layout.salts[row]
+        for chunk in range(first, end - window + 1, _CHUNK - choices):
+            windows = min(_CHUNK - choices, end - window + 1 - chunk)
+            roll(texts.units[chunk : chunk + windows + window - 1], prefixes)
+            ends, place = prefixes[length:], np.uint64(layout.starts[row] + chunk - first)
+            for i in range(windows + choices - 1):
+                hashed = (ends[i] - prefixes[i] * anchor_power) * _BASE >> np.uint64(32)
+                order[i] = hashed & ~np.uint64(_CHUNK - 1) | np.uint64(i)
+            # The minimum of each window's choices, by doubling: every pass is a plain vector loop.
+            reach = 1
+            while reach < choices:
+                step = min(reach, choices - reach)
+                reach += step
+                lower_of(order, order[step:], spare[: windows + choices - reach])
+                order, spare = spare, order
+            runs = 1
+            spare[0], ahead = 0, order[1:]
+            for i in range(windows - 1):
+                spare[np.uint64(runs)] = i + 1
+                runs += ahead[i] != order[i]
+            spare[runs] = windows
+            for run in range(runs):
+                start = np.uint64(spare[run])
+                count, anchor = np.uint64(spare[run + 1]) - start, order[start] & np.uint32(_CHUNK - 1)
+                key = mix(ends[anchor] - prefixes[anchor] * anchor_power + salt)
+                content = mix(prefixes[start + count + np.uint64(window - 1)] - prefixes[start] * powers[count])
+                out[np.uint64(filled), 0], out[np.uint64(filled), 1] = (
+                    key & ~low | place + start,
+                    content & ~_COUNT | count,
+                )
+                filled += 1
     return filled
 
 
 @kernel
-def row_of(layout: Layout, place: int) -> int:
-    """Return the row that a place lies in."""
-    row = integer(layout.near[place >> NEAR_SHIFT])
-    while layout.starts[row + 1] <= place:
-        row += 1
-    return row
+def crowded_entries(entries: Keys, bits: int, at_least: int, out: Keys) -> tuple[int, int]:
+    """Copy the sorted entries whose anchor has `at_least` of them. Return their number, and the most that one has."""
+    filled = opened = largest = 0
+    for i in range(len(entries)):
+        out[filled, 0], out[filled, 1] = entries[i, 0], entries[i, 1]
+        filled += 1
+        closes = i + 1 == len(entries) or (entries[i, 0] ^ entries[i + 1, 0]) >> np.uint64(bits) != 0
+        largest = max(largest, filled - opened)
+        filled = opened if closes and filled - opened < at_least else filled
+        opened = filled if closes else opened
+    return filled, largest
+
+
+@kernel
+def trace_entries(texts: Texts, layout: Layout, entries: Keys, rows: Numbers, addresses: Numbers) -> None:
+    """Find each entry's row, and its place among the units. In passes, so that their cache misses overlap."""
+    low, near, starts = np.uint64((1 << layout.bits) - 1), layout.near, layout.starts
+    for i in range(len(entries)):
+        rows[i] = near[(entries[i, 0] & low) >> np.uint64(NEAR_SHIFT)]
+    for i in range(len(entries)):
+        rows[i] += starts[np.uint64(rows[i] + 1)] <= integer(entries[i, 0] & low)
+    for i in range(len(entries)):
+        while starts[np.uint64(rows[i] + 1)] <= integer(entries[i, 0] & low):
+            rows[i] += 1
+        addresses[i] = texts.offsets[layout.records[rows[i]]] + integer(entries[i, 0] & low) - starts[rows[i]]
 
 
 @kernel
@@ -147,44 +177,44 @@ def recurring_windows(
     runs: Keys,
     origins: Numbers,
 ) -> int:
-    """From sorted entries, write the runs of windows that occur `at_least` times, with the place where each first occurs.
+    """From sorted entries, write the runs of windows that occur `at_least` times, and where each first occurs.
 
-    Unless `voters` is empty, each row that it flags counts once and others not at all. `largest` bounds one anchor's
-    windows.
+    Unless `voters` is empty, each row that it flags counts once and others not at all. No anchor has over `largest` entries.
     """
     window, low, shift = layout.window, np.uint64((1 << layout.bits) - 1), np.uint64(layout.bits)
-    keys, values = np.empty(table_size(largest), np.uint64), np.empty(table_size(largest), np.int64)
-    # For each distinct content and then each distinct window: its weight, its last voter and its first occurrence.
-    contents, found = np.empty((largest, 4), np.int64), np.empty((largest, 3), np.int64)
-    content_of, found_of = np.empty(largest, np.int64), np.empty(largest, np.int64)
+    rows, addresses = np.empty(len(entries), np.int64), np.empty(len(entries), np.int64)
+    trace_entries(texts, layout, entries, rows, addresses)
+    most, units, by_row = largest * anchor_choices(window), texts.units, len(voters) > 0
+    keys, values = np.empty(table_size(most), np.uint64), np.empty(table_size(most), np.int64)
+    contents, content_of = np.empty((largest, 6), np.int64), np.empty(largest, np.int64)
+    found, found_of = np.empty((most, 3), np.int64), np.empty(most, np.int64)
     prefixes, window_power = np.empty(window + anchor_choices(window) + 1, np.uint64), power(window)
-    filled = end = 0
+    filled = end = fetched = 0
     while end < len(entries):
         start = end
         while end < len(entries) and (entries[end, 0] ^ entries[start, 0]) >> shift == 0:
             end += 1
-        if end - start < at_least:
-            continue
+        while fetched < min(end + _AHEAD, len(entries)):
+            if entries[fetched, 1] != entries[fetched - 1, 1]:
+                for step in range(0, 80, 16):
+                    prefetch(units, addresses[fetched] + step)
+            fetched += 1
+
         last, distinct, windows = table_size(end - start) - 1, 0, 0
         for i in range(last + 1):
             values[i] = -1
         for entry in range(start, end):
             content = content_of[entry - start] = seat(keys, values, last, entries[entry, 1], distinct)
             if content == distinct:
-                contents[content, 0], contents[content, 1], contents[content, 2], contents[content, 3] = (
-                    0,
-                    -1,
-                    entry,
-                    windows,
-                )
+                contents[content, _WEIGHT], contents[content, _VOTER] = 0, -1
+                contents[content, _FIRST], contents[content, _WINDOWS] = entry, windows
                 distinct += 1
                 windows += integer(entries[entry, 1] & _COUNT)
-            voter = row_of(layout, integer(entries[entry, 0] & low)) if len(voters) else entry
-            if voter != contents[content, 1] and (len(voters) == 0 or voters[voter]):
-                contents[content, 0] += 1
-                contents[content, 1] = voter
+            if not by_row or (rows[entry] != contents[content, _VOTER] and voters[rows[entry]]):
+                contents[content, _WEIGHT] += 1
+                contents[content, _VOTER] = rows[entry]
         if distinct == 1:
-            for entry in range(start, end if contents[0, 0] >= at_least else start):
+            for entry in range(start, end if contents[0, _WEIGHT] >= at_least else start):
                 runs[filled] = (entries[entry, 0] & low) << np.uint64(COUNT_BITS) | entries[entry, 1] & _COUNT
                 origins[filled] = entries[start, 0] & low
                 filled += 1
@@ -194,54 +224,57 @@ def recurring_windows(
         for i in range(last + 1):
             values[i] = -1
         for content in range(distinct):
-            entry = contents[content, 2]
+            entry, weight, first = contents[content, _FIRST], contents[content, _WEIGHT], contents[content, _WINDOWS]
             place, count = integer(entries[entry, 0] & low), integer(entries[entry, 1] & _COUNT)
-            row = row_of(layout, place)
-            first = texts.offsets[layout.records[row]] + place - layout.starts[row]
-            roll(texts.units[first : first + count + window - 1], prefixes)
+            roll(units[addresses[entry] : addresses[entry] + count + window - 1], prefixes)
             for i in range(count):
-                key = mix(prefixes[i + window] - prefixes[i] * window_power + layout.salts[row])
-                own = found_of[contents[content, 3] + i] = seat(keys, values, last, key, known)
-                if own == known:
-                    found[own, 0], found[own, 1], found[own, 2] = 0, -1, place + i
+                key = mix(prefixes[np.uint64(i + window)] - prefixes[i] * window_power)
+                own = np.uint64(seat(keys, values, last, key, known))
+                found_of[np.uint64(first + i)] = own
+                if integer(own) == known:
+                    found[own, _WEIGHT], found[own, _VOTER], found[own, _FIRST] = 0, -1, place + i
                     known += 1
-                found[own, 0] += contents[content, 0] - (
-                    len(voters) > 0 and contents[content, 0] > 0 and found[own, 1] == row
-                )
-                found[own, 1] = contents[content, 1]
+                found[own, _WEIGHT] += weight - (by_row & (weight > 0) & (found[own, _VOTER] == rows[entry]))
+                found[own, _VOTER] = contents[content, _VOTER]
         for entry in range(start, end):
-            place, first = integer(entries[entry, 0] & low), contents[content_of[entry - start], 3]
-            expected = -1
+            content, place = content_of[entry - start], entries[entry, 0] & low
+            if entry != contents[content, _FIRST]:
+                moved = place - (entries[contents[content, _FIRST], 0] & low) << np.uint64(COUNT_BITS)
+                for run in range(contents[content, _RUNS], contents[content, _RUNS + 1]):
+                    runs[filled], origins[filled] = runs[run] + moved, origins[run]
+                    filled += 1
+                continue
+            contents[content, _RUNS], expected = filled, -1
             for i in range(integer(entries[entry, 1] & _COUNT)):
-                own = found_of[first + i]
-                if found[own, 0] < at_least:
+                own = np.uint64(found_of[np.uint64(contents[content, _WINDOWS] + i)])
+                if found[own, _WEIGHT] < at_least:
                     expected = -1
                     continue
-                if found[own, 2] != expected:
-                    runs[filled], origins[filled] = (place + i) << COUNT_BITS, found[own, 2]
+                if found[own, _FIRST] != expected:
+                    runs[filled], origins[filled] = place + np.uint64(i) << np.uint64(COUNT_BITS), found[own, _FIRST]
                     filled += 1
                 runs[filled - 1] += np.uint64(1)
-                expected = found[own, 2] + 1
+                expected = found[own, _FIRST] + 1
+            contents[content, _RUNS + 1] = filled
     return filled
 
 
 @kernel
-def cover(runs: Keys, window: int, bitmap: Keys) -> None:
-    """Set a bit for every token of the runs' windows."""
-    for run in runs:
-        start = integer(run >> np.uint64(COUNT_BITS))
-        end = start + integer(run & _COUNT) + window - 1
+def cover(spans: Numbers, bitmap: Keys) -> None:
+    """Set a bit for every place from each start to its end."""
+    for row in range(len(spans)):
+        start, end = spans[row, 0], spans[row, 1]
         for word in range(start >> 6, (end + 63) >> 6):
             below, above = np.uint64(max(start - 64 * word, 0)), np.uint64(max(64 * word + 64 - end, 0))
             bitmap[word] |= (~np.uint64(0) << below) & (~np.uint64(0) >> above)
 
 
 @kernel
-def covered_spans(layout: Layout, bitmap: Keys, out: Numbers) -> int:
-    """Write row, start and end for each stretch of set bits within a record. Return their number."""
+def covered_spans(records: Numbers, bounds: Numbers, bitmap: Keys, out: Numbers) -> int:
+    """Write record, start and end for each stretch of set bits, as far as `out` has room. Return their number."""
     count = 0
-    for row in range(len(layout.records)):
-        first, end = layout.starts[row], layout.starts[row + 1]
+    for row in range(len(records)):
+        first, end = bounds[row, 0], bounds[row, 1]
         place, opened = first, -1
         while place < end:
             word = bitmap[place >> 6] if opened < 0 else ~bitmap[place >> 6]
@@ -251,7 +284,8 @@ def covered_spans(layout: Layout, bitmap: Keys, out: Numbers) -> int:
             else:
                 place += skipped
             if opened >= 0 and (skipped < 64 or place >= end):
-                out[count, 0], out[count, 1], out[count, 2] = row, opened - first, min(place, end) - first
+                if count < len(out):
+                    out[count, 0], out[count, 1], out[count, 2] = records[row], opened - first, min(place, end) - first
                 count, opened = count + 1, -1
             elif skipped < 64 and place < end:
                 opened = place

@@ -1,9 +1,10 @@
 """The normalisation rules, stated on Python strings and compiled into the kernel's tables."""
 
+import re
 import sys
 import threading
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain
 
 import numpy as np
@@ -34,6 +35,8 @@ _HAN_PLANES = slice(0x20000, 0x40000)
 _HANGUL_LEADS, _HANGUL_VOWELS, _HANGUL_TAILS = range(0x1100, 0x1113), range(0x1161, 0x1176), range(0x11A8, 0x11C3)
 _HANGUL_OPEN_SYLLABLES = range(0xAC00, 0xD7A4, 28)
 
+_FOREIGN = re.compile(r"[^\x00-\x7f]+")
+
 _building = threading.Lock()
 
 
@@ -63,8 +66,26 @@ def decompose(character: str, fold_case: bool) -> str:
 
 
 def settle(text: str, fold_case: bool) -> str:
-    """Apply every rule but that for white space. This slow way serves text whose characters act on each other."""
-    return unicodedata.normalize("NFC", text.translate({ord(each): decompose(each, fold_case) for each in set(text)}))
+    """Apply the rules to every run that is not ASCII. This slow way serves text whose characters act on each other.
+
+    White space, and the case of the other ASCII letters, are left as they are.
+    """
+    pieces, done = [], 0
+    for start, end in foreign_runs(text):
+        pieces += [text[done:start], settle_run(text[start:end], fold_case)]
+        done = end
+    return "".join([*pieces, text[done:]])
+
+
+def foreign_runs(text: str) -> list[tuple[int, int]]:
+    """Find the runs that are not ASCII, each with the character before it."""
+    return [(max(found.start() - 1, 0), found.end()) for found in _FOREIGN.finditer(text)]
+
+
+@lru_cache(1 << 14)
+def settle_run(run: str, fold_case: bool) -> str:
+    """Apply every rule but that for white space."""
+    return unicodedata.normalize("NFC", "".join([decompose(each, fold_case) for each in run]))
 
 
 def alphabet(fold_case: bool) -> Alphabet:

@@ -1,5 +1,6 @@
 """Boilerplate: lines and passages that recur in records which are otherwise unrelated."""
 
+from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +12,8 @@ from dedup_assets.kernels.jit import Flags, Keys, Numbers
 from dedup_assets.kernels.lines import Lines
 from dedup_assets.matching.buckets import Party
 from dedup_assets.matching.counting import KeySet, frequent_keys
-from dedup_assets.matching.passages import united, windows_of
-from dedup_assets.workers import Workers
+from dedup_assets.matching.passages import Coverage, windows_of
+from dedup_assets.workers import Workers, room
 
 MIN_BLOCK_TOKENS = 8
 _FAMILIAR_WORDS, _FAMILIAR_CHARACTERS = 5, 25
@@ -37,8 +38,9 @@ def find_boilerplate(party: Party, rule: Recurrence, scratch: Path, workers: Wor
     with windows_of(party, rule.window, scratch, workers) if rule.window else nullcontext() as windows:
 
         def recurring(voters: Flags, min_tokens: int) -> Numbers:
-            lines = _recurring_lines(party, voters, rule.min_records, min_tokens, scratch, workers)
-            return united(lines, windows.recurring(rule.min_records, voters)) if windows else united(lines)
+            covered = Coverage(party)
+            covered.add(_recurring_lines(party, covered.starts, voters, rule.min_records, min_tokens, scratch, workers))
+            return covered.add(windows.recurring(rule.min_records, voters) if windows else []).spans()
 
         repeated = recurring(everyone, 0)
         return (
@@ -49,15 +51,16 @@ def find_boilerplate(party: Party, rule: Recurrence, scratch: Path, workers: Wor
 
 
 def _recurring_lines(
-    party: Party, voters: Flags, at_least: int, min_tokens: int, scratch: Path, workers: Workers
-) -> Numbers:
+    party: Party, starts: Numbers, voters: Flags, at_least: int, min_tokens: int, scratch: Path, workers: Workers
+) -> Iterator[Numbers]:
     collection, voting = party.collection, party.where(voters)
 
     def split(of: Party, rows: slice) -> Lines:
         records = of.records[rows]
-        room = int(collection.sizes[records].sum())
-        ends, tokens = np.empty((2, room), np.uint32)
-        lines = Lines(np.empty(room, np.uint64), ends, tokens, np.empty(len(records) + 1, np.int64))
+        most = collection.sizes[records].sum()
+        lines = Lines(
+            room("keys", most, np.uint64), room("places", most, np.int64), np.empty(len(records) + 1, np.int64)
+        )
         kernels.split_lines(collection.texts, records, of.salts[rows], lines)
         collection.relieve(workers)
         return lines._replace(keys=lines.keys[: lines.offsets[-1]])
@@ -73,14 +76,10 @@ def _recurring_lines(
 
     def runs(rows: slice) -> Numbers:
         lines = split(party, rows)
-        found = np.empty((len(lines.keys), 3), np.int64)
-        found = found[: kernels.line_runs(lines, known.find(lines.keys) >= 0, min_tokens, found)].copy()
-        found[:, 0] = party.records[rows][found[:, 0]]
-        return found
+        found = room("spans", len(lines.keys) + 1, np.int64, 2)
+        return found[: kernels.line_runs(lines, known.find(lines.keys) >= 0, min_tokens, starts[rows], found)].copy()
 
-    return np.concatenate(
-        [np.empty((0, 3), np.int64), *workers.map(runs, collection.batches(party.records) if len(keys) else [])]
-    )
+    return workers.map(runs, collection.batches(party.records) if len(keys) else [])
 
 
 def _witnesses(party: Party, repeated: Numbers, min_tokens: int, scratch: Path, workers: Workers) -> Flags:
@@ -90,7 +89,10 @@ def _witnesses(party: Party, repeated: Numbers, min_tokens: int, scratch: Path, 
     tasks, flags = collection.batches(records), np.empty(len(records), np.bool_)
 
     def familiar(rows: slice) -> Keys:
-        keys, longest = np.empty(collection.sizes[records[rows]].sum(), np.uint64), collection.longest(records[rows])
+        keys, longest = (
+            room("keys", collection.sizes[records[rows]].sum(), np.uint64),
+            collection.longest(records[rows]),
+        )
         count = kernels.marked_shingles(collection.texts, records[rows], party.salts[rows], width, longest, keys)
         collection.relieve(workers)
         return keys[:count]

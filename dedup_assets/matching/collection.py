@@ -1,9 +1,11 @@
 """Records in one view, on disk: digests, lengths, and units that are read through a memory map."""
 
 import mmap
+import os
 import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +22,7 @@ from dedup_assets.workers import Workers, batches
 _BATCH_UNITS = 1 << 21
 _UNITS_PER_RECORD = 64  # what a record costs, however short it is
 _MOST_MAPPED = 1 << 30
+_this_process = cache(psutil.Process)
 _SUMMARY = np.dtype([("digest", "u1", 32), ("characters", "<i8"), ("tokens", "<i8"), ("size", "<i8")])
 
 
@@ -101,10 +104,13 @@ class Collection:
         """Cut a list of records into tasks of about equal work."""
         return batches(self.sizes[records] + _UNITS_PER_RECORD, scale * _BATCH_UNITS)
 
-    def relieve(self, workers: Workers) -> None:
-        """Unmap the units read so far if they take too much memory. They stay in the page cache."""
-        allowed = min(workers.memory // 4, _MOST_MAPPED)
-        if len(self.mapping) > allowed // 4:
-            memory = psutil.Process().memory_info()
+    def relieve(self, workers: Workers, scattered: bool = False) -> None:
+        """Unmap the units read so far if they take too much memory. They stay in the page cache.
+
+        Work that is `scattered` over all records would map them again at once, so it is allowed more.
+        """
+        allowed = workers.memory // 4 if scattered else min(workers.memory // 4, _MOST_MAPPED)
+        if len(self.mapping) > allowed // 2:
+            memory = _this_process(os.getpid()).memory_info()
             if getattr(memory, "shared", memory.rss) > allowed:
                 self.mapping.madvise(mmap.MADV_DONTNEED)

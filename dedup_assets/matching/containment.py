@@ -13,7 +13,7 @@ from dedup_assets.matching.buckets import Party
 from dedup_assets.matching.clustering import Matches
 from dedup_assets.matching.counting import KeySet, at_most
 from dedup_assets.matching.pairs import score_pairs
-from dedup_assets.workers import Workers, batches
+from dedup_assets.workers import Workers, batches, room
 
 MOST_HOLDERS = 8  # tested for one record
 LIST_LIMIT = 128  # records listed under one shingle, the largest first
@@ -98,7 +98,7 @@ def _postings(party: Party, sampled: Keys, width: int, workers: Workers) -> tupl
 
     def hits(rows: slice) -> tuple[int, Numbers, Numbers]:
         records = party.records[rows]
-        found: Keys = np.empty(collection.sizes[records].sum() + 1, np.uint64)
+        found = room("keys", collection.sizes[records].sum() + 1, np.uint64)
         ends, longest = np.empty(len(records), np.int64), collection.longest(records)
         count = kernels.sifted_keys(collection.texts, records, party.salts[rows], width, longest, sieve, ends, found)
         collection.relieve(workers)
@@ -107,7 +107,7 @@ def _postings(party: Party, sampled: Keys, width: int, workers: Workers) -> tupl
     tallies = np.zeros((len(keys), 2), np.uint32)
     parts: list[Hashes] = []
     for first, places, ends in workers.map(hits, collection.batches(party.records)):
-        admitted = np.empty((len(places) + 1, 2), np.uint32)
+        admitted = room("admitted", len(places) + 1, np.uint32, 2)
         parts.append(admitted[: kernels.admit(places, ends, first, LIST_LIMIT, tallies, admitted)].copy())
     starts = np.cumulative_sum(tallies[:, 0], dtype=np.int64, include_initial=True)
     nodes, cursors = np.empty(starts[-1], np.uint32), starts.copy()

@@ -11,11 +11,11 @@ import numpy as np
 
 from dedup_assets.kernels.jit import Keys, Numbers
 from dedup_assets.kernels.keys import KnownKeys, fill_directory, find_keys
-from dedup_assets.workers import Workers, batches
+from dedup_assets.workers import Workers, batches, room
 
 _RANGE_BITS = 10
 _RANGE_STARTS = np.arange(1 << _RANGE_BITS, dtype=np.uint64) << np.uint64(64 - _RANGE_BITS)
-_ROWS_PER_TASK = 1 << 19
+_ROWS_PER_TASK = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,9 @@ class Spill:
         return batches(np.diff(self.cuts).sum(axis=0), _ROWS_PER_TASK)
 
     def read(self, ranges: slice) -> Keys:
-        """Return every run's rows in some ranges."""
+        """Return every run's rows in some ranges, in a buffer that the next call overwrites."""
         bounds = self.cuts[:, [ranges.start, ranges.stop]]
-        rows, done = np.empty((int(np.diff(bounds).sum()), self.columns), np.uint64), 0
+        rows, done = room("spilled", np.diff(bounds).sum(), np.uint64, self.columns), 0
         for start, end in bounds[bounds[:, 1] > bounds[:, 0]].tolist():
             os.preadv(self.descriptor, [rows[done : done + end - start].data], 8 * self.columns * start)
             done += end - start
@@ -85,8 +85,6 @@ class KeySet:
 
     def find(self, keys: Keys) -> Numbers:
         """Return each key's place, or -1."""
-        if not len(self.known.keys):
-            return np.full(len(keys), -1)
         places = np.empty(len(keys), np.int64)
         find_keys(self.known, keys, places)
         return places

@@ -1,6 +1,6 @@
 """Passages: stretches of a record in which every window of tokens occurs again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,39 +13,61 @@ from dedup_assets.kernels.windows import COUNT_BITS, NEAR_SHIFT, Layout
 from dedup_assets.matching.buckets import Party
 from dedup_assets.matching.collection import Collection
 from dedup_assets.matching.counting import Spill, spilled
-from dedup_assets.workers import Workers
+from dedup_assets.workers import Workers, room
 
 _EVERY_OCCURRENCE = np.empty(0, np.bool_)
+
+
+class Coverage:
+    """A bit for every unit of a party's records."""
+
+    def __init__(self, party: Party) -> None:
+        self.records = party.records
+        self.starts = np.cumulative_sum(party.collection.sizes[party.records], include_initial=True)
+        self._bitmap = np.zeros(self.starts[-1] // 64 + 2, np.uint64)
+
+    def add(self, stretches: Iterable[Numbers]) -> "Coverage":
+        """Cover rows of start and end, which count through all the records."""
+        for each in stretches:
+            kernels.cover(each, self._bitmap)
+        return self
+
+    def spans(self) -> Numbers:
+        """Return record, start and end of what is covered, sorted."""
+        order = self.records.argsort()
+        arguments = self.records[order], np.column_stack([self.starts[order], self.starts[order + 1]]), self._bitmap
+        spans = np.empty((kernels.covered_spans(*arguments, np.empty((0, 3), np.int64)), 3), np.int64)
+        kernels.covered_spans(*arguments, spans)
+        return spans
 
 
 @dataclass(frozen=True)
 class Windows:
     """Every window of a party's records, grouped by anchor on disk. Windows recur within a scope only."""
 
-    collection: Collection
+    party: Party
     layout: Layout
     spill: Spill
     workers: Workers
 
-    def recurring(self, at_least: int = 2, voters: Flags = _EVERY_OCCURRENCE) -> Numbers:
-        """Return record, start and end of each stretch whose windows occur `at_least` times.
+    def recurring(self, at_least: int = 2, voters: Flags = _EVERY_OCCURRENCE) -> Iterator[Numbers]:
+        """Yield stretches, for a `Coverage`, whose windows occur `at_least` times.
 
         With `voters`, they must be in that many of the flagged records instead.
         """
-        layout = self.layout
-        bitmap = np.zeros(layout.starts[-1] // 64 + 2, np.uint64)
         for runs, _ in self._runs(at_least, voters):
-            kernels.cover(runs, layout.window, bitmap)
-        spans = np.empty((layout.starts[-1] // layout.window + 1, 3), np.int64)
-        spans = spans[: kernels.covered_spans(layout, bitmap, spans)].copy()
-        spans[:, 0] = layout.records[spans[:, 0]]
-        return spans
+            starts = runs >> COUNT_BITS
+            yield np.column_stack([starts, starts + (runs & (1 << COUNT_BITS) - 1) + (self.layout.window - 1)])
+
+    def passages(self) -> Numbers:
+        """Return record, start and end of each stretch whose windows all occur again, sorted."""
+        return Coverage(self.party).add(self.recurring()).spans()
 
     def repeats(self) -> Numbers:
         """Return record, start and end of each stretch that repeats an earlier one, then the same of that earlier one."""
         layout, parts = self.layout, [np.empty((0, 3), np.int64)]
         for runs, origins in self._runs(2, _EVERY_OCCURRENCE):
-            places, counts = np.divmod(runs.astype(np.int64), 1 << COUNT_BITS)
+            places, counts = np.divmod(runs, 1 << COUNT_BITS)
             # A window that overlaps its own first occurrence, as in a row of zeros, is no second copy of it.
             parts.append(np.column_stack([places, counts, origins])[places - origins >= layout.window])
         found = np.concatenate(parts)
@@ -59,22 +81,21 @@ class Windows:
             columns += [layout.records[rows], starts - layout.starts[rows], starts - layout.starts[rows] + lengths]
         return np.column_stack(columns)
 
-    def _runs(self, at_least: int, voters: Flags) -> Iterator[tuple[Keys, Numbers]]:
-        layout, shift = self.layout, np.uint64(self.layout.bits)
+    def _runs(self, at_least: int, voters: Flags) -> Iterator[tuple[Numbers, Numbers]]:
+        layout, collection = self.layout, self.party.collection
 
-        def runs_of(ranges: slice) -> tuple[Keys, Numbers]:
+        def runs_of(ranges: slice) -> tuple[Numbers, Numbers]:
             entries = self.spill.read(ranges)
-            entries = entries.take(entries[:, 0].argsort(), axis=0)
-            anchors, choices = entries[:, 0] >> shift, kernels.anchor_choices(layout.window)
-            largest = int(
-                np.diff(np.flatnonzero(anchors[1:] != anchors[:-1]), prepend=-1, append=len(anchors) - 1).max()
+            count, largest = kernels.crowded_entries(
+                entries.take(entries[:, 0].argsort(), axis=0), layout.bits, at_least, entries
             )
-            runs, origins = np.empty(len(entries) * choices, np.uint64), np.empty(len(entries) * choices, np.int64)
+            most = count * kernels.anchor_choices(layout.window)
+            runs, origins = room("runs", most, np.uint64), room("origins", most, np.int64)
             count = kernels.recurring_windows(
-                self.collection.texts, layout, entries, voters, at_least, largest * choices, runs, origins
+                collection.texts, layout, entries[:count], voters, at_least, largest, runs, origins
             )
-            self.collection.relieve(self.workers)
-            return runs[:count], origins[:count]
+            collection.relieve(self.workers, scattered=True)
+            return runs[:count].astype(np.int64), origins[:count].copy()
 
         return self.workers.map(runs_of, self.spill.tasks)
 
@@ -88,15 +109,13 @@ def windows_of(party: Party, window: int, scratch: Path, workers: Workers) -> It
     layout = Layout(records, party.salts, starts, near, window, int(starts[-1]).bit_length())
 
     def entries_of(rows: slice) -> Keys:
-        entries = np.empty((starts[rows.stop] - starts[rows.start], 2), np.uint64)
-        count = kernels.anchored_entries(
-            collection.texts, layout, rows.start, rows.stop, collection.longest(records[rows]), entries
-        )
+        entries = room("entries", starts[rows.stop] - starts[rows.start], np.uint64, 2)
+        count = kernels.anchored_entries(collection.texts, layout, rows.start, rows.stop, entries)
         collection.relieve(workers)
         return entries.take(entries[:count, 0].argsort(), axis=0)
 
     with spilled(workers.map(entries_of, collection.batches(records)), 2, scratch) as spill:
-        yield Windows(collection, layout, spill, workers)
+        yield Windows(party, layout, spill, workers)
 
 
 def describe(collection: Collection, spans: Numbers, workers: Workers) -> tuple[Numbers, Keys]:

@@ -8,20 +8,22 @@ import pyarrow as pa
 
 from dedup_assets.kernels.folding import JOINS_PREVIOUS, Folded
 from dedup_assets.kernels.jit import Numbers
-from dedup_assets.matching.alphabet import alphabet, settle
-from dedup_assets.matching.text import PIECE_BYTES, View, fold_texts, room, text_buffers, tokenize
-from dedup_assets.workers import batches
+from dedup_assets.matching.alphabet import alphabet, foreign_runs, settle_run
+from dedup_assets.matching.text import PIECE_BYTES, View, fold_texts, text_buffers, tokenize
+from dedup_assets.workers import batches, room
 
 
 def locate(texts: pa.Array, view: View, spans: Numbers) -> Numbers:
     """Turn sorted rows of text number, first unit and end unit into rows of first and end character."""
     found = np.empty((len(spans), 2), np.int64)
+    if len(wanted := np.unique(spans[:, 0])) < len(texts):
+        texts, spans = texts.take(wanted), np.column_stack([wanted.searchsorted(spans[:, 0]), spans[:, 1:]])
     for piece in batches(np.diff(text_buffers(texts)[1]) + 1, PIECE_BYTES):
         rows = slice(*spans[:, 0].searchsorted([piece.start, piece.stop]))
         if rows.stop > rows.start:
             folded = fold_texts(texts[piece], view, trace=True)
             found[rows] = _characters(folded, view, spans[rows] - [piece.start, 0, 0])
-            for number in np.flatnonzero(folded.unsettled) + piece.start:
+            for number in np.intersect1d(np.flatnonzero(folded.unsettled) + piece.start, spans[rows, 0]):
                 own = slice(*spans[:, 0].searchsorted([number, number + 1]))
                 found[own] = _in_unsettled(texts[number].as_py(), view, spans[own] - [number, 0, 0])
     return found
@@ -29,7 +31,7 @@ def locate(texts: pa.Array, view: View, spans: Numbers) -> Numbers:
 
 def _characters(folded: Folded, view: View, spans: Numbers) -> Numbers:
     sizes, tokens = np.empty((2, len(folded.characters)), np.int64)
-    edges = room("edges", 16 * int(folded.starts[-1])).view(np.int64)
+    edges = room("edges", 2 * folded.starts[-1], np.int64)
     tokenize(folded, view, sizes, tokens, edges)
     firsts = (np.cumsum(sizes) - sizes)[spans[:, 0]]
     # Clipped, because an unsettled text can have other units here than it has in the end.
@@ -45,13 +47,20 @@ def _characters(folded: Folded, view: View, spans: Numbers) -> Numbers:
 
 def _in_unsettled(text: str, view: View, spans: Numbers) -> Numbers:
     """Characters that act on each other are settled together, and share one span."""
-    traits = alphabet(view.fold_case).traits
-    alone = [
-        not (traits[ord(each)] & (JOINS_PREVIOUS | 255 << 16) or unicodedata.category(each) == "Cf")
-        for each in text[1:]
-    ]
-    cuts = np.flatnonzero([True, *alone, True])
-    pieces = [settle(text[start:end], view.fold_case) for start, end in pairwise(cuts)]
-    owner = np.repeat(np.arange(len(pieces)), list(map(len, pieces)))
-    first, end = _characters(fold_texts(pa.array(["".join(pieces)]), view, trace=True), view, spans).T
-    return np.column_stack([cuts[owner[first]], cuts[owner[end - 1] + 1]])
+    traits, sizes, pieces, done = alphabet(view.fold_case).traits, [], [], 0
+    for start, end in foreign_runs(text):
+        joined = [
+            traits[ord(each)] & (JOINS_PREVIOUS | 255 << 16) or unicodedata.category(each) == "Cf"
+            for each in text[start:end]
+        ]
+        cuts = [start, *(start + place for place in range(1, end - start) if not joined[place]), end]
+        sizes += [start - done, *np.diff(cuts)]
+        pieces += [text[done:start], *(settle_run(text[first:last], view.fold_case) for first, last in pairwise(cuts))]
+        done = end
+    pieces.append(text[done:])
+    original, settled = np.cumsum([0, *sizes, len(text) - done]), np.cumsum([0, *map(len, pieces)])
+    places = _characters(fold_texts(pa.array(["".join(pieces)]), view, trace=True), view, spans) - [0, 1]
+    owners = settled.searchsorted(places, "right") - 1
+    unchanged = (np.diff(original) == np.diff(settled))[owners]
+    exact = original[owners] + places - settled[owners] + [0, 1]
+    return np.where(unchanged, exact, original[owners + np.array([0, 1])])

@@ -1,7 +1,6 @@
 """Text to what every comparison uses: a SHA-256, and hashed units."""
 
 import hashlib
-import threading
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,12 +13,9 @@ from dedup_assets.kernels.jit import Bytes, Hashes, Numbers, frozen
 from dedup_assets.kernels.tokens import character_units, word_units
 from dedup_assets.kernels.vectors import LANES
 from dedup_assets.matching.alphabet import alphabet, settle
-from dedup_assets.workers import batches
+from dedup_assets.workers import batches, room
 
 PIECE_BYTES = 1 << 20  # text is folded, hashed and tokenised while it is still in the cache
-_KEPT_ROOM = 2 * MAX_GROWTH * PIECE_BYTES
-
-_scratch = threading.local()
 
 
 @dataclass(frozen=True)
@@ -77,27 +73,17 @@ def text_buffers(texts: pa.Array) -> tuple[Bytes, Numbers]:
     return frozen(np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]]), bounds - bounds[0]
 
 
-def room(name: str, size: int) -> Bytes:
-    """Lend this thread's buffer: fresh pages from the system would cost more than the work done in them."""
-    if size > _KEPT_ROOM:
-        return np.empty(size, np.uint8)
-    if not hasattr(_scratch, name):
-        setattr(_scratch, name, np.empty(_KEPT_ROOM, np.uint8))
-    buffer: Bytes = getattr(_scratch, name)
-    return buffer[:size]
-
-
 def fold_texts(texts: pa.Array, view: View, trace: bool = False) -> Folded:
     """Normalise into this thread's buffers, which the next call overwrites."""
     data, offsets = text_buffers(texts)
     count, size = len(texts), MAX_GROWTH * len(data) + len(texts) + 2 * LANES
     folded = Folded(
-        text=room("text", size),
-        kinds=room("kinds", size),
+        text=room("text", size, np.uint8),
+        kinds=room("kinds", size, np.uint8),
         starts=np.empty(count + 1, np.int64),
         characters=np.empty(count, np.int64),
         unsettled=np.empty(count, np.bool_),
-        origins=np.empty((len(data) + 1 if trace else 0, 3), np.int64),
+        origins=room("origins", len(data) + 1 if trace else 0, np.int64, 3),
     )
     folding.fold(data, offsets, alphabet(view.fold_case), view.collapse, folded)
     if view.unit == "code":
@@ -107,6 +93,6 @@ def fold_texts(texts: pa.Array, view: View, trace: bool = False) -> Folded:
 
 def tokenize(folded: Folded, view: View, sizes: Numbers, tokens: Numbers, spans: Numbers) -> Hashes:
     """Fill in the counts, and return the units in a buffer that the next call overwrites."""
-    units = room("units", 4 * (folded.starts[-1] + 1)).view(np.uint32)
+    units = room("units", folded.starts[-1] + 1, np.uint32)
     count = (character_units if view.unit == "char" else word_units)(folded, units, sizes, tokens, spans)
     return units[:count]

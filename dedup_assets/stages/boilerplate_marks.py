@@ -55,7 +55,7 @@ def build(step: Step) -> Facts:
     view = view_of(step.settings)
     facts = step.db.row("boilerplate_marks", view_name=view.name, shown=_SHOWN_BLOCKS)
     commonest = np.array(facts["commonest"] or [], np.int64).reshape(-1, 4)
-    examples = _excerpts(step, view, commonest[:, 1:])
+    examples = excerpts(step, view, commonest[:, 1:])
     return facts | {
         "commonest": [
             {"records": count, "text": text} for count, text in zip(commonest[:, 0].tolist(), examples, strict=True)
@@ -63,7 +63,7 @@ def build(step: Step) -> Facts:
     }
 
 
-def _excerpts(step: Step, view: View, spans: np.ndarray) -> list[str]:
+def excerpts(step: Step, view: View, spans: np.ndarray) -> list[str]:
     """Return the start of the original text of each row of record, start and end."""
     texts = step.records.take_texts(spans[:, 0], step.workers)
     places = locate(texts, view, np.column_stack([np.arange(len(spans)), spans[:, 1:]]))

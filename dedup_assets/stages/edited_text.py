@@ -10,11 +10,12 @@ from dedup_assets.errors import DedupError
 from dedup_assets.history.index import FIXED_VIEW
 from dedup_assets.kernels.jit import Flags, Numbers
 from dedup_assets.matching.passages import describe, united
-from dedup_assets.stages.repeated_passages import characters_of, searches
+from dedup_assets.matching.spans import locate
+from dedup_assets.matching.text import View
+from dedup_assets.stages.repeated_passages import searches
 from dedup_assets.stages.sources import view_of
 from dedup_assets.stages.step import Step, numbers
-from dedup_assets.store.database import Database
-from dedup_assets.store.records import Records
+from dedup_assets.store.records import Shard
 from dedup_assets.store.stage_files import Facts
 
 _SCHEMA = pa.schema(dict.fromkeys(["record", "start_character", "end_character"], pa.uint32()))
@@ -43,21 +44,14 @@ def build(step: Step) -> Facts:
     return {"edited_records": len(np.unique(cuts[:, 0])), "edited_characters": int((cuts[:, 2] - cuts[:, 1]).sum())}
 
 
-def stored_cuts(db: Database) -> Numbers:
-    """Return the sorted rows of record, start and end."""
-    return np.column_stack([numbers(column) for column in db.read("edited_text").columns])
-
-
-def edited_rows(records: Records, number: int, cuts: Numbers) -> pa.Table:
-    """Read a shard with its cuts made."""
-    shard, first = records.shards[number], records.firsts[number]
-    table, own = records.read(shard), cuts[slice(*cuts[:, 0].searchsorted([first, first + shard.count]))]
+def edited_rows(table: pa.Table, shard: Shard, own: Numbers) -> pa.Table:
+    """Make a shard's cuts, which are sorted rows of row, start and end."""
     if not len(own):
         return table
     column = table[shard.text[0]]
     texts = column.cast(pa.large_string()).to_pylist()
-    for record, start, end in reversed(own.tolist()):
-        texts[record - first] = texts[record - first][:start] + texts[record - first][end:]
+    for row, start, end in reversed(own.tolist()):
+        texts[row] = texts[row][:start] + texts[row][end:]
     return table.set_column(
         table.column_names.index(shard.text[0]), shard.text[0], pa.array(texts, pa.large_string()).cast(column.type)
     )
@@ -69,7 +63,7 @@ def _boilerplate(step: Step, chosen: Flags) -> Iterator[Numbers]:
         view = view_of(group.rules)
         marks, sizes = step.marks(view), step.collection(view).sizes
         marks = marks[(chosen & group.members)[marks[:, 0]] & (marks[:, 2] - marks[:, 1] < sizes[marks[:, 0]])]
-        blocks, read = np.column_stack([marks[:, 0], characters_of(step, view, marks)]), step.reader(group.rules)
+        blocks, read = np.column_stack([marks[:, 0], _characters_of(step, view, marks)]), step.reader(group.rules)
         for row, (record, start, end) in enumerate(blocks.tolist()):
             # Bullets and rules on a block's first and last line go with it.
             text = read(record).text
@@ -84,10 +78,10 @@ def _repeats(step: Step, kept: Numbers, chosen: Flags, blocks: Numbers) -> Itera
     for windows in searches(step, kept):
         found = windows.repeats()
         found = found[
-            chosen[found[:, 0]] & (describe(windows.collection, found, step.workers)[0] >= windows.layout.window)
+            chosen[found[:, 0]] & (describe(windows.party.collection, found, step.workers)[0] >= windows.layout.window)
         ]
         both = np.concatenate([found[:, :3], found[:, 3:]])
-        own, first = np.split(np.column_stack([both[:, 0], characters_of(step, FIXED_VIEW, both)]), 2)
+        own, first = np.split(np.column_stack([both[:, 0], _characters_of(step, FIXED_VIEW, both)]), 2)
         confirmed = ~_touches(first, blocks) | _touches(own, blocks)
         for group in step.sources.grouped(lambda rules: rules.normalize.case):
             read = step.reader(group.rules)
@@ -128,3 +122,16 @@ def _to_space(outside: str, inside: str) -> int:
 def _end_of(pattern: re.Pattern[str], text: str, start: int) -> int:
     found = pattern.match(text, start)
     return found.end() if found else start
+
+
+def _characters_of(step: Step, view: View, spans: Numbers) -> Numbers:
+    """Turn rows of record, first unit and end unit into rows of first and end character of the original text."""
+    records, order, found = step.records, spans[:, 0].argsort(kind="stable"), np.empty((len(spans), 2), np.int64)
+    cuts = spans[order, 0].searchsorted(records.firsts)
+
+    def fill(number: int) -> None:
+        rows = order[cuts[number] : cuts[number + 1]]
+        found[rows] = locate(records.texts(records.shards[number]), view, spans[rows] - [records.firsts[number], 0, 0])
+
+    step.workers.run(fill, np.flatnonzero(np.diff(cuts)).tolist())
+    return found

@@ -1,12 +1,18 @@
 """The Parquet tables that users read: kept, decisions, links, passages and leaks."""
 
+from dataclasses import dataclass
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dedup_assets.history.index import FIXED_VIEW
+from dedup_assets.kernels.jit import Numbers
+from dedup_assets.matching.spans import locate
 from dedup_assets.readers.columns import conformed
-from dedup_assets.stages.edited_text import edited_rows, stored_cuts
-from dedup_assets.stages.step import Step
-from dedup_assets.store.records import ONLY_PART, filtered, parquet_writer, write_parquet
+from dedup_assets.stages.edited_text import edited_rows
+from dedup_assets.stages.step import Step, as_rows
+from dedup_assets.store.records import ONLY_PART, Shard, filtered, parquet_writer, write_parquet
+from dedup_assets.store.texts import record_texts
 
 ADDED_COLUMNS = pa.schema({"copy_count": pa.int64(), "cluster_id": pa.large_string()})
 _SHARDS_PER_PART = 8
@@ -27,48 +33,74 @@ def kept_schema(stored: pa.Schema) -> pa.Schema:
 
 
 def write_outputs(step: Step) -> None:
-    """Write the tables. Kept rows and decisions are in the order of the input."""
-    records, snapshot = step.records, step.job.snapshot
-    inputs = step.db.read("snapshot_inputs", "id", "source", "split", "file", "row")
-    ids, decided = inputs["id"].cast(pa.large_string()).combine_chunks(), step.db.run("decisions", snapshot=snapshot)
-    inputs = inputs.drop_columns("id")
-    schema, texts = kept_schema(records.schema), list({name for shard in records.shards for name in shard.text})
-
-    cuts = stored_cuts(step.db)
-
-    def decisions(start: int, end: int) -> pa.Table:
-        own, rows = inputs[start:end], decided[start:end]
-        named = {
-            "cluster_id": ids.take(rows["leader"]),
-            "family_id": ids.take(rows["family_leader"]),
-            "canonical_id": pc.coalesce(ids.take(rows["canonical"]), rows["earlier_id"].cast(ids.type)),
-        }
-        rest = rows.drop_columns(["leader", "family_leader", "canonical", "earlier_id"])
-        return pa.table(
-            {
-                "id": ids[start:end],
-                **dict(zip(own.column_names, own.columns, strict=True)),
-                **named,
-                **dict(zip(rest.column_names, rest.columns, strict=True)),
-            }
-        )
-
-    def write_part(first: int) -> None:
-        numbers, name = (
-            range(first, min(first + _SHARDS_PER_PART, len(records.shards))),
-            f"part-{first // _SHARDS_PER_PART:05}.parquet",
-        )
-        start = records.firsts[first]
-        table = decisions(start, records.firsts[numbers.stop])
-        write_parquet(step.folder / "decisions" / name, table, _ID_COLUMNS)
-        with parquet_writer(step.folder / "kept" / name, schema, [*texts, *_ID_COLUMNS]) as writer:
-            for number in numbers:
-                own = table[records.firsts[number] - start : records.firsts[number + 1] - start]
-                rows = conformed(edited_rows(records, number, cuts), records.schema)
-                whole = pa.Table.from_arrays([*rows.columns, *own.select(ADDED_COLUMNS.names).columns], schema=schema)
-                writer.write_table(filtered(whole, own["kept"].to_numpy()))
-
-    step.workers.run(write_part, range(0, len(records.shards), _SHARDS_PER_PART))
+    """Write the tables. Kept rows, decisions and passages are in the order of the input."""
+    snapshot = step.job.snapshot
+    inputs, marks = step.db.read("snapshot_inputs", "id", "source", "split", "file", "row"), step.db.run("passages")
+    parts = _Parts(
+        step,
+        ids=inputs["id"].cast(pa.large_string()).combine_chunks(),
+        origins=inputs.drop_columns("id"),
+        fates=step.db.run("decisions", snapshot=snapshot),
+        cuts=as_rows(step.db.read("edited_text")),
+        marks=as_rows(marks.drop_columns("passage_id")),
+        passage_ids=marks["passage_id"],
+    )
+    del inputs
+    step.workers.run(parts.write, range(0, len(step.records.shards), _SHARDS_PER_PART))
     write_parquet(step.folder / "links" / ONLY_PART, step.db.run("links", snapshot=snapshot))
-    write_parquet(step.folder / "passages" / ONLY_PART, step.db.run("passages"))
     write_parquet(step.folder / "leaks" / ONLY_PART, step.db.run("leaks"))
+
+
+@dataclass(frozen=True)
+class _Parts:
+    """Writes one file of each large table for every few shards. `cuts` and `marks` are rows of record, start and end."""
+
+    step: Step
+    ids: pa.Array
+    origins: pa.Table
+    fates: pa.Table
+    cuts: Numbers
+    marks: Numbers
+    passage_ids: pa.ChunkedArray
+
+    def write(self, first_shard: int) -> None:
+        records, folder = self.step.records, self.step.folder
+        numbers = range(first_shard, min(first_shard + _SHARDS_PER_PART, len(records.shards)))
+        name, first = f"part-{first_shard // _SHARDS_PER_PART:05}.parquet", records.firsts[first_shard]
+        decisions, passages = self._decisions(slice(first, records.firsts[numbers.stop])), []
+        write_parquet(folder / "decisions" / name, decisions, _ID_COLUMNS)
+        schema, texts = kept_schema(records.schema), [name for shard in records.shards for name in shard.text]
+        with parquet_writer(folder / "kept" / name, schema, {*texts, *_ID_COLUMNS}) as writer:
+            for number in numbers:
+                shard, (start, end) = records.shards[number], records.firsts[number : number + 2]
+                rows, own = records.read(shard), decisions[start - first : end - first]
+                passages.append(self._passages(rows, shard, start))
+                cuts = self.cuts[slice(*self.cuts[:, 0].searchsorted([start, end]))] - [start, 0, 0]
+                columns = [
+                    *conformed(edited_rows(rows, shard, cuts), records.schema).columns,
+                    *own.select(ADDED_COLUMNS.names).columns,
+                ]
+                writer.write_table(filtered(pa.Table.from_arrays(columns, schema=schema), own["kept"].to_numpy()))
+        write_parquet(folder / "passages" / name, pa.concat_tables(passages))
+
+    def _decisions(self, rows: slice) -> pa.Table:
+        ids, fates = self.ids, self.fates[rows]
+        named = {
+            "cluster_id": ids.take(fates["leader"]),
+            "family_id": ids.take(fates["family_leader"]),
+            "canonical_id": pc.coalesce(ids.take(fates["canonical"]), fates["earlier_id"].cast(ids.type)),
+        }
+        rest = fates.drop_columns(["leader", "family_leader", "canonical", "earlier_id"])
+        tables = [pa.table({"id": ids[rows]}), self.origins[rows], pa.table(named), rest]
+        return pa.table({name: table[name] for table in tables for name in table.column_names})
+
+    def _passages(self, rows: pa.Table, shard: Shard, first: int) -> pa.Table:
+        """Marks become characters here, where the text is in hand anyway."""
+        own = slice(*self.marks[:, 0].searchsorted([first, first + shard.count]))
+        marks = self.marks[own]
+        starts, ends = (
+            locate(record_texts(rows, shard.text), FIXED_VIEW, marks - [first, 0, 0]) if len(marks) else marks[:, 1:]
+        ).T
+        return pa.table(
+            {"id": self.ids.take(marks[:, 0]), "start": starts, "end": ends, "passage_id": self.passage_ids[own]}
+        )

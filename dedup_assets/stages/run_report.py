@@ -9,6 +9,7 @@ from dedup_assets.history.index import FIXED_VIEW, write_entries
 from dedup_assets.matching.bands import candidate_probability
 from dedup_assets.settings import Rules, Settings
 from dedup_assets.settings.profiles import merged
+from dedup_assets.stages.boilerplate_marks import excerpts
 from dedup_assets.stages.keep_rules import LAST_RESORT
 from dedup_assets.stages.notes import notes
 from dedup_assets.stages.outputs import write_outputs
@@ -95,11 +96,9 @@ def _own_rule(settings: Settings, source: str | None) -> dict[str, Any]:
 
 def _passages(step: Step) -> dict[str, Any]:
     commonest = step.db.run("commonest_passages", shown=_SAMPLED_PER_KIND).to_pylist()
-    texts = step.records.take_texts(
-        np.array([each.pop("record") for each in commonest], np.int64), step.workers
-    ).to_pylist()
-    for each, text in zip(commonest, texts, strict=True):
-        each["text"] = text[each.pop("start_character") : each.pop("end_character")][:_SHOWN_CHARACTERS]
+    spans = np.array([[each.pop(key) for key in ("record", "start_unit", "end_unit")] for each in commonest], np.int64)
+    for each, text in zip(commonest, excerpts(step, FIXED_VIEW, spans.reshape(-1, 3)), strict=True):
+        each["text"] = text
     return step.db.row("passage_counts") | {"most_repeated": commonest}
 
 

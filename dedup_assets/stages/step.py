@@ -40,6 +40,11 @@ def numbers(column: pa.ChunkedArray) -> Numbers:
     return np.array(column, np.int64)
 
 
+def as_rows(table: pa.Table) -> Numbers:
+    """Return a table of integers as a matrix whose columns are quick to search."""
+    return np.stack([numbers(column) for column in table.columns]).T
+
+
 def index_name(view: View, scheme: Scheme) -> str:
     """Name the file of a band index."""
     return f"{view.name}-{scheme.name}.index"
@@ -105,8 +110,7 @@ class Step:
 
     def marks(self, view: View) -> Numbers:
         """Return rows of record, start and end."""
-        marks = self.db.run("marks_in_view", view_name=view.name)
-        return np.column_stack([numbers(column) for column in marks.columns])
+        return as_rows(self.db.run("marks_in_view", view_name=view.name))
 
     def marked(self, view: View) -> Collection:
         """Return the records in a view, with their boilerplate marks."""

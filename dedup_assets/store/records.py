@@ -1,7 +1,7 @@
 """Every input row, with all its columns, as Parquet shards. Records are numbered from 0 in shard order."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -57,7 +57,7 @@ def open_parquet(path: Path, streamed: bool = False) -> Iterator[pq.ParquetFile]
 
 
 @contextmanager
-def parquet_writer(path: Path, schema: pa.Schema, plain: Sequence[str] = ()) -> Iterator[pq.ParquetWriter]:
+def parquet_writer(path: Path, schema: pa.Schema, plain: Collection[str] = ()) -> Iterator[pq.ParquetWriter]:
     """Start a Parquet file.
 
     Columns in `plain` hold long or unique text, on which dictionaries and statistics waste time.
@@ -69,7 +69,7 @@ def parquet_writer(path: Path, schema: pa.Schema, plain: Sequence[str] = ()) -> 
         yield writer
 
 
-def write_parquet(path: Path, table: pa.Table, plain: Sequence[str] = ()) -> None:
+def write_parquet(path: Path, table: pa.Table, plain: Collection[str] = ()) -> None:
     """Write a table as one file."""
     with parquet_writer(path, table.schema, plain) as writer:
         writer.write_table(table)
