@@ -21,7 +21,7 @@ def output_meets_expectations(evidence: Evidence) -> Verdict:
         "kept_files": len(parts),
         "kept_files_with_other_columns": sum(not alike for _, alike in parts),
     }
-    sample = step.db.run("checks/sample", stride=len(step.records) // SAMPLE_ROWS + 1)
+    sample = step.db.run("checks/sample", each=SAMPLE_ROWS // 2)
     total, failures = suite_process.validate(
         {"totals": {name: [value] for name, value in totals.items()}, "sample": sample.to_pydict()}
     )

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import sys
 
 import typer
@@ -33,6 +34,7 @@ for command in (
 def main() -> None:
     """Exit 0 when done, 1 when a check failed, 2 on bad input or settings."""
     gc.set_threshold(200_000)  # imports make millions of objects that are never garbage
+    os.environ.setdefault("MIMALLOC_PURGE_DELAY", "1000")  # Arrow then reuses one shard's memory for the next
     logger = logging.getLogger("dedup_assets")
     logger.addHandler(Notices())
     logger.setLevel(logging.INFO)

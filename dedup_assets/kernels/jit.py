@@ -27,14 +27,18 @@ Scalar = TypeVar("Scalar", bound=np.generic)
 # all.
 _SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 _CACHE = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_dir("dedup"), _SOURCES.hexdigest()[:16])
+_ALLOCATORS = {"empty", "zeros", "new_bench"}
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk, and release the GIL so that threads can share the work."""
+    # Counting references to every slice takes a third of the time of a kernel that calls others, and only arrays that
+    # are made inside one need it. A kernel that allocates in some other way fails to compile.
+    allocates = not _ALLOCATORS.isdisjoint(function.__code__.co_names)
     config: Any = numba.config
     usual, config.CACHE_DIR = config.CACHE_DIR, str(_CACHE)
     try:
-        return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+        return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=allocates)(function))
     finally:
         config.CACHE_DIR = usual
 

@@ -6,7 +6,7 @@ A unit's upper 30 bits are its hash. `COUNTED` units add up to a length in token
 import numpy as np
 
 from dedup_assets.kernels.folding import NEWLINE, START, UNCOUNTED, WORD, Folded
-from dedup_assets.kernels.jit import Hashes, Numbers, integer, kernel
+from dedup_assets.kernels.jit import Bytes, Hashes, Numbers, integer, kernel
 from dedup_assets.kernels.vectors import LANES, lanes_where, set_bits, trailing_zeros, word_at
 
 LINE_START = 1
@@ -14,7 +14,10 @@ COUNTED = 2
 FLAG_BITS = 2
 
 _ONE = np.uint64(1)
-_LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
+_TURN = 8
+# By a token's bytes after its first: the masks of its first eight bytes, and of the next eight.
+_HEAD = np.array([(1 << 8 * min(more + 1, 8)) - 1 for more in range(LANES + 1)], np.uint64)
+_TAIL = np.array([(1 << 8 * min(max(more - 7, 0), 8)) - 1 for more in range(LANES + 1)], np.uint64)
 
 
 @kernel
@@ -26,72 +29,106 @@ def mix(value: np.uint64) -> np.uint64:
 
 
 @kernel
-def word_units(folded: Folded, units: Hashes, sizes: Numbers, tokens: Numbers, spans: Numbers) -> int:
-    """Hash every token. Unless `spans` is empty, also note each one's first and last byte there."""
-    text, kinds = folded.text, folded.kinds
-    tracing = len(spans) > 0
+def find_words(folded: Folded, starts: Hashes, units: Hashes, sizes: Numbers) -> int:
+    """Write where each token starts, and its unit's LINE_START. Both arrays need `LANES` slots to spare."""
+    kinds = folded.kinds
     count = 0
     for record in range(len(sizes)):
         first, end = count, folded.starts[record + 1] - 1
-        uncounted = 0
         after_word = np.uint64(0)
-        new_line = LINE_START
+        units[count] = LINE_START
         for block in range(folded.starts[record], end, LANES):
             within = ~np.uint64(0) >> np.uint64(max(block + LANES - end, 0))
             words = lanes_where(kinds, block, WORD, WORD) & within
-            starts = words & (~(words << _ONE | after_word) | lanes_where(kinds, block, START, START))
+            begins = words & (~(words << _ONE | after_word) | lanes_where(kinds, block, START, START))
             after_word = words >> np.uint64(LANES - 1)
-            block_first, waiting = count, starts
-            while waiting:
-                start = block + trailing_zeros(waiting)
-                waiting &= waiting - _ONE
-                length = 1 + trailing_zeros(~lanes_where(kinds, start + 1, 255, WORD))
-                head = word_at(text, start) & _LOW_BYTES[np.uint64(min(length, 8))]
-                tail = word_at(text, start + 8) & _LOW_BYTES[np.uint64(min(max(length - 8, 0), 8))]
-                if length > 16:
-                    while kinds[start + length] == WORD:
-                        length += 1
-                    for place in range(16, length, 8):
-                        tail = mix(tail) + (word_at(text, start + place) & _LOW_BYTES[min(length - place, 8)])
-                tail *= np.uint64(0x9E3779B97F4A7C15)
-                hashed = mix(head + (tail ^ tail >> np.uint64(29))) << np.uint64(FLAG_BITS)
-                skipped = kinds[np.uint64(start)] & UNCOUNTED != 0
-                units[np.uint64(count)] = hashed | np.uint64(0 if skipped else COUNTED)
-                uncounted += skipped
-                if tracing:
-                    spans[2 * count], spans[2 * count + 1] = start, start + length - 1
-                count += 1
-            # The slot after the last unit collects a line break that no token follows in this block.
-            units[count] = 0
-            units[block_first] |= new_line
+            # A fixed number at a time, wanted or not: a loop that ends with the tokens would be mispredicted.
+            found, waiting = set_bits(begins), begins
+            for turn in range(0, found, _TURN):
+                place = np.uint64(count + turn)
+                for step in range(_TURN):
+                    starts[place + np.uint64(step)] = block + trailing_zeros(waiting)
+                    units[place + np.uint64(step + 1)] = 0
+                    waiting &= waiting - _ONE
+            # The slot after the last token collects a line break that no token follows in this block.
             waiting = lanes_where(kinds, block, NEWLINE, NEWLINE) & within
             while waiting:
-                units[np.uint64(block_first + set_bits(starts & (waiting ^ waiting - _ONE)))] |= LINE_START
+                units[np.uint64(count + set_bits(begins & (waiting ^ waiting - _ONE)))] = LINE_START
                 waiting &= waiting - _ONE
-            new_line = units[count]
-        sizes[record], tokens[record] = count - first, count - first - uncounted
+            count += found
+        sizes[record] = count - first
     return count
 
 
 @kernel
-def character_units(folded: Folded, units: Hashes, sizes: Numbers, tokens: Numbers, spans: Numbers) -> int:
-    """Like `word_units`, with a unit for every character. The first of each token is the counted one."""
+def word_length(kinds: Bytes, start: int) -> int:
+    """Return the bytes of the token that starts here."""
+    length, run = 1, LANES
+    while run == LANES:
+        run = trailing_zeros(~lanes_where(kinds, start + length, 255, WORD))
+        length += run
+    return length
+
+
+@kernel
+def hash_words(folded: Folded, starts: Hashes, units: Hashes) -> None:
+    """Add each token's hash and COUNTED to its unit."""
+    text, kinds = folded.text, folded.kinds
+    for i in range(len(starts)):
+        start = integer(starts[i])
+        more = np.uint64(trailing_zeros(~lanes_where(kinds, start + 1, 255, WORD)))
+        head, tail = word_at(text, start) & _HEAD[more], word_at(text, start + 8) & _TAIL[more]
+        if more > 15:
+            tail = _long_tail(text, start, word_length(kinds, start), tail)
+        tail *= np.uint64(0x9E3779B97F4A7C15)
+        hashed = (head + (tail ^ tail >> np.uint64(29))) * np.uint64(0xD6E8FEB86659FD93)
+        hashed = (hashed ^ hashed >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93) >> np.uint64(32 + FLAG_BITS)
+        units[i] |= hashed << np.uint64(FLAG_BITS) | np.uint64((kinds[starts[i]] & UNCOUNTED == 0) * COUNTED)
+
+
+@kernel
+def _long_tail(text: Bytes, start: int, length: int, tail: np.uint64) -> np.uint64:
+    for place in range(16, length, 8):
+        tail = mix(tail) + (word_at(text, start + place) & _HEAD[min(length - place, 8) - 1])
+    return tail
+
+
+@kernel
+def character_units(folded: Folded, starts: Hashes, units: Hashes, sizes: Numbers) -> int:
+    """Write a unit for every character, and where it starts. The first of each token is the counted one."""
     text, kinds = folded.text, folded.kinds
     count = 0
     for record in range(len(sizes)):
         first, start, end = count, folded.starts[record], folded.starts[record + 1] - 1
-        counted, previous = 0, NEWLINE
+        previous = NEWLINE
         while start < end:
-            length = 1 + (text[start] >= 0x80) + (text[start] >= 0xE0) + (text[start] >= 0xF0)
+            more = (text[start] >= 0x80) + (text[start] >= 0xE0) + (text[start] >= 0xF0)
             kind = integer(kinds[start])
             begins = kind & (WORD | UNCOUNTED) == WORD and (kind & START != 0 or previous & WORD == 0)
             flags = begins * COUNTED + (previous & NEWLINE != 0) * LINE_START
-            units[count] = mix(word_at(text, start) & _LOW_BYTES[length]) << np.uint64(FLAG_BITS) | np.uint64(flags)
-            if len(spans):
-                spans[2 * count], spans[2 * count + 1] = start, start + length - 1
+            starts[count] = start
+            units[count] = mix(word_at(text, start) & _HEAD[more]) << np.uint64(FLAG_BITS) | np.uint64(flags)
             count += 1
-            counted += begins
-            start += length
+            start += 1 + more
             previous = kind
-        sizes[record], tokens[record] = count - first, counted
+        sizes[record] = count - first
     return count
+
+
+@kernel
+def count_tokens(units: Hashes, sizes: Numbers, tokens: Numbers) -> None:
+    """Add up each record's COUNTED units."""
+    first = 0
+    for record in range(len(sizes)):
+        own, counted = units[first : first + sizes[record]], 0
+        for i in range(len(own)):
+            counted += own[i] & COUNTED
+        tokens[record] = counted // COUNTED
+        first += sizes[record]
+
+
+@kernel
+def last_bytes(folded: Folded, places: Numbers) -> None:
+    """Move each place from the first byte of a token to its last."""
+    for i in range(len(places)):
+        places[i] += word_length(folded.kinds, places[i]) - 1

@@ -8,9 +8,10 @@ import pyarrow as pa
 
 from dedup_assets.kernels.folding import JOINS_PREVIOUS, Folded
 from dedup_assets.kernels.jit import Numbers
+from dedup_assets.kernels.tokens import last_bytes
 from dedup_assets.matching.alphabet import alphabet, foreign_runs, settle_run
-from dedup_assets.matching.text import PIECE_BYTES, View, fold_texts, text_buffers, tokenize
-from dedup_assets.workers import batches, room
+from dedup_assets.matching.text import PIECE_BYTES, View, find_units, fold_texts, text_buffers
+from dedup_assets.workers import batches
 
 
 def locate(texts: pa.Array, view: View, spans: Numbers) -> Numbers:
@@ -30,15 +31,20 @@ def locate(texts: pa.Array, view: View, spans: Numbers) -> Numbers:
 
 
 def _characters(folded: Folded, view: View, spans: Numbers) -> Numbers:
-    sizes, tokens = np.empty((2, len(folded.characters)), np.int64)
-    edges = room("edges", 2 * folded.starts[-1], np.int64)
-    tokenize(folded, view, sizes, tokens, edges)
-    firsts = (np.cumsum(sizes) - sizes)[spans[:, 0]]
+    sizes = np.empty(len(folded.characters), np.int64)
+    starts, _ = find_units(folded, view, sizes)
+    if not len(starts):
+        return np.zeros((len(spans), 2), np.int64)
     # Clipped, because an unsettled text can have other units here than it has in the end.
-    places = np.column_stack([2 * (firsts + spans[:, 1]), 2 * (firsts + spans[:, 2]) - 1]).clip(
-        0, max(2 * sizes.sum() - 1, 0)
+    places = (np.cumsum(sizes) - sizes)[spans[:, :1]] + spans[:, 1:] - np.array([0, 1])
+    first_and_last, origins = (
+        starts.take(places, mode="clip").astype(np.int64),
+        folded.origins[1 : folded.origins[0, 0] + 1],
     )
-    first_and_last, origins = edges[places], folded.origins[1 : folded.origins[0, 0] + 1]
+    if view.unit != "char":
+        lasts = first_and_last[:, 1].copy()
+        last_bytes(folded, lasts)
+        first_and_last[:, 1] = lasts
     step = origins[np.maximum(np.ascontiguousarray(origins[:, 0]).searchsorted(first_and_last, "right") - 1, 0)]
     characters: Numbers = step[..., 2] + np.maximum(first_and_last - step[..., 1] + 1, 0)
     characters[:, 1] += 1
@@ -63,4 +69,4 @@ def _in_unsettled(text: str, view: View, spans: Numbers) -> Numbers:
     owners = settled.searchsorted(places, "right") - 1
     unchanged = (np.diff(original) == np.diff(settled))[owners]
     exact = original[owners] + places - settled[owners] + [0, 1]
-    return np.where(unchanged, exact, original[owners + np.array([0, 1])])
+    return np.asarray(np.where(unchanged, exact, original[owners + np.array([0, 1])]))

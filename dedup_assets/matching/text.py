@@ -10,7 +10,7 @@ import pyarrow as pa
 from dedup_assets.kernels import folding
 from dedup_assets.kernels.folding import MAX_GROWTH, Folded
 from dedup_assets.kernels.jit import Bytes, Hashes, Numbers, frozen
-from dedup_assets.kernels.tokens import character_units, word_units
+from dedup_assets.kernels.tokens import character_units, count_tokens, find_words, hash_words
 from dedup_assets.kernels.vectors import LANES
 from dedup_assets.matching.alphabet import alphabet, settle
 from dedup_assets.workers import batches, room
@@ -61,7 +61,11 @@ def prepare(texts: pa.Array, view: View) -> Prepared:
         text, starts, sha256 = folded.text.data, folded.starts, hashlib.sha256
         bounds = zip(starts[:-1].tolist(), (starts[1:] - 1).tolist(), strict=True)
         digests.append(b"".join([sha256(text[start:end]).digest() for start, end in bounds]))
-        units.append(tokenize(folded, view, sizes[rows], tokens[rows], np.empty(0, np.int64)).copy())
+        unit_starts, own = find_units(folded, view, sizes[rows])
+        if view.unit != "char":
+            hash_words(folded, unit_starts, own)
+        count_tokens(own, sizes[rows], tokens[rows])
+        units.append(own.copy())
     return Prepared(np.frombuffer(b"".join(digests), np.uint8).reshape(count, 32), characters, tokens, sizes, units)
 
 
@@ -91,8 +95,8 @@ def fold_texts(texts: pa.Array, view: View, trace: bool = False) -> Folded:
     return folded
 
 
-def tokenize(folded: Folded, view: View, sizes: Numbers, tokens: Numbers, spans: Numbers) -> Hashes:
-    """Fill in the counts, and return the units in a buffer that the next call overwrites."""
-    units = room("units", folded.starts[-1] + 1, np.uint32)
-    count = (character_units if view.unit == "char" else word_units)(folded, units, sizes, tokens, spans)
-    return units[:count]
+def find_units(folded: Folded, view: View, sizes: Numbers) -> tuple[Hashes, Hashes]:
+    """Count each record's units. Return where they start and, for words still unhashed, the units, in lent buffers."""
+    starts, units = (room(name, folded.starts[-1] + LANES, np.uint32) for name in ("starts", "units"))
+    count = (character_units if view.unit == "char" else find_words)(folded, starts, units, sizes)
+    return starts[:count], units[:count]

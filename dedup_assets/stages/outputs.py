@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -99,7 +100,9 @@ class _Parts:
         own = slice(*self.marks[:, 0].searchsorted([first, first + shard.count]))
         marks = self.marks[own]
         starts, ends = (
-            locate(record_texts(rows, shard.text), FIXED_VIEW, marks - [first, 0, 0]) if len(marks) else marks[:, 1:]
+            locate(record_texts(rows, shard.text), FIXED_VIEW, marks - np.array([first, 0, 0]))
+            if len(marks)
+            else marks[:, 1:]
         ).T
         return pa.table(
             {"id": self.ids.take(marks[:, 0]), "start": starts, "end": ends, "passage_id": self.passage_ids[own]}

@@ -1,5 +1,6 @@
 """The result that users read, put together from the stages' files and swapped in with one rename."""
 
+import shutil
 from collections.abc import Mapping
 from uuid import uuid4
 
@@ -26,8 +27,10 @@ def build(step: Step, checks: Mapping[str, str]) -> Published:
         link_tree(before["normalized_text"].folder / FIXED_VIEW.name, folder / "index" / "texts")
         link_file(before["snapshot_index"].folder / snapshot_index.FILE, folder / "index" / "bands.index")
 
+        inputs, *later = before.values()
+        shutil.copyfile(inputs.folder / TABLES, folder / STORE)  # the widest tables need not be written again
         step.db.create(folder / STORE)
-        for stage in before.values():
+        for stage in later:
             step.db.copy_from(stage.folder / TABLES)
         step.db.save("checks", {"name": list(checks), "finding": list(checks.values())})
         about = {"snapshot": job.snapshot, "run_id": step.fingerprints["run_report"], "format_version": FORMAT_VERSION}

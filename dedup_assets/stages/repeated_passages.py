@@ -20,7 +20,8 @@ _SCHEMA = pa.schema(
 def build(step: Step) -> Facts:
     """Mark every occurrence."""
     parts = [_SCHEMA.empty_table()]
-    for windows in searches(step, numbers(step.db.run("surviving_texts")["record"])):
+    wanted = step.sources.where(lambda rules: window_of(rules) is not None).any()
+    for windows in searches(step, numbers(step.db.run("surviving_texts")["record"])) if wanted else []:
         spans = windows.passages()
         tokens, keys = describe(windows.party.collection, spans, step.workers)
         long = tokens >= windows.layout.window  # in a script without spaces, a window is half as many tokens

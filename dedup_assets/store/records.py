@@ -92,7 +92,7 @@ def read_table(folder: Path, columns: Sequence[str] | None = None) -> pa.Table:
 def filtered(table: pa.Table, mask: NDArray[np.bool_]) -> pa.Table:
     """Keep some rows of a table of users' columns, which can be of types that Arrow can slice but not filter."""
     try:
-        return table.filter(mask)
+        return table if mask.all() else table.filter(mask)
     except pa.ArrowNotImplementedError:
         runs = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2).tolist()
         return pa.concat_tables([table[:0], *(table[start:end] for start, end in runs)]).combine_chunks()

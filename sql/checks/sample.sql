@@ -1,2 +1,11 @@
-SELECT * FROM written
-WHERE hash(file, row) % $stride = 0;
+(
+    SELECT * FROM written
+    WHERE kept
+    LIMIT $each
+)
+UNION ALL
+(
+    SELECT * FROM written
+    WHERE NOT kept
+    LIMIT $each
+);
