@@ -16,6 +16,7 @@ from dedup_assets.settings import Rules
 from dedup_assets.stages import (
     boilerplate_marks,
     candidates,
+    containment_candidates,
     containment_links,
     decontaminated_set,
     edited_text,
@@ -102,7 +103,12 @@ _DECLARED = [
     ),
     _stage(candidates, ("boilerplate_marks", "snapshot_index", "snapshot_links"), lambda job: _tables(job, "near")),
     _stage(verified_clusters, ("candidates",), lambda job: None),
-    _stage(containment_links, ("verified_clusters",), lambda job: _tables(job, "containment")),
+    _stage(
+        containment_candidates,
+        ("boilerplate_marks",),
+        lambda job: _per_source(job, lambda rules: repr(containment_candidates.rule_of(rules))),
+    ),
+    _stage(containment_links, ("verified_clusters", "containment_candidates"), lambda job: _tables(job, "containment")),
     _stage(survivors, ("containment_links",), lambda job: None),
     _stage(repeated_passages, ("survivors",), lambda job: _per_source(job, window_of)),
     _stage(

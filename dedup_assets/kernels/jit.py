@@ -35,10 +35,10 @@ def kernel(function: Function) -> Function:
     # Counting references to every slice takes a third of the time of a kernel that calls others, and only arrays that
     # are made inside one need it. A kernel that allocates in some other way fails to compile.
     allocates = not _ALLOCATORS.isdisjoint(function.__code__.co_names)
-    config: Any = numba.config
+    config, compiler = cast(Any, numba.config), cast(Any, numba.njit)
     usual, config.CACHE_DIR = config.CACHE_DIR, str(_CACHE)
     try:
-        return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=allocates)(function))
+        return cast(Function, compiler(cache=True, nogil=True, error_model="numpy", _nrt=allocates)(function))
     finally:
         config.CACHE_DIR = usual
 

@@ -179,7 +179,8 @@ def recurring_windows(
 ) -> int:
     """From sorted entries, write the runs of windows that occur `at_least` times, and where each first occurs.
 
-    Unless `voters` is empty, each row that it flags counts once and others not at all. No anchor has over `largest` entries.
+    Unless `voters` is empty, each row that it flags counts once and others not at all. No anchor has over `largest`
+    entries.
     """
     window, low, shift = layout.window, np.uint64((1 << layout.bits) - 1), np.uint64(layout.bits)
     rows, addresses = np.empty(len(entries), np.int64), np.empty(len(entries), np.int64)

@@ -2,8 +2,10 @@
 
 import mmap
 import os
+import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -21,7 +23,6 @@ from dedup_assets.workers import Workers, batches
 
 _BATCH_UNITS = 1 << 21
 _UNITS_PER_RECORD = 64  # what a record costs, however short it is
-_MOST_MAPPED = 1 << 30
 _this_process = cache(psutil.Process)
 _SUMMARY = np.dtype([("digest", "u1", 32), ("characters", "<i8"), ("tokens", "<i8"), ("size", "<i8")])
 
@@ -38,6 +39,7 @@ class Collection:
     texts: Texts
     by_digest: KeyIndex
     mapping: mmap.mmap
+    most_mapped: int = 1 << 30
 
     @classmethod
     def write(cls, folder: Path, view: View, prepared: Iterable[Prepared]) -> "Collection":
@@ -104,12 +106,15 @@ class Collection:
         """Cut a list of records into tasks of about equal work."""
         return batches(self.sizes[records] + _UNITS_PER_RECORD, scale * _BATCH_UNITS)
 
-    def relieve(self, workers: Workers, scattered: bool = False) -> None:
-        """Unmap the units read so far if they take too much memory. They stay in the page cache.
+    @contextmanager
+    def kept_mapped(self, workers: Workers) -> Iterator["Collection"]:
+        """Let more of the units stay mapped, for work that jumps between all records or passes over them often."""
+        yield replace(self, most_mapped=sys.maxsize)
+        self.relieve(workers)
 
-        Work that is `scattered` over all records would map them again at once, so it is allowed more.
-        """
-        allowed = workers.memory // 4 if scattered else min(workers.memory // 4, _MOST_MAPPED)
+    def relieve(self, workers: Workers) -> None:
+        """Unmap the units read so far if they take too much memory. They stay in the page cache."""
+        allowed = min(workers.memory // 4, self.most_mapped)
         if len(self.mapping) > allowed // 2:
             memory = _this_process(os.getpid()).memory_info()
             if getattr(memory, "shared", memory.rss) > allowed:

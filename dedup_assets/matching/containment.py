@@ -1,16 +1,17 @@
 """Records that lie inside larger ones. MinHash bands miss these, so they have a search of their own."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dedup_assets.kernels import containment as kernels
 from dedup_assets.kernels.containment import SAMPLE, Postings
-from dedup_assets.kernels.jit import Hashes, Keys, Numbers
+from dedup_assets.kernels.jit import Flags, Hashes, Keys, Numbers
 from dedup_assets.kernels.overlap import Test
 from dedup_assets.matching.buckets import Party
 from dedup_assets.matching.clustering import Matches
+from dedup_assets.matching.collection import Collection
 from dedup_assets.matching.counting import KeySet, at_most
 from dedup_assets.matching.pairs import score_pairs
 from dedup_assets.workers import Workers, batches, room
@@ -21,34 +22,59 @@ _KEYS_PER_TASK = 1 << 19
 _MISS_CHANCE = 1e-5
 
 
-def find_holders(party: Party, test: Test, workers: Workers) -> Matches:
-    """Return the pairs in which a record lies in a larger one of its scope, or in an equally large and earlier one.
+@dataclass(frozen=True)
+class Holders:
+    """Row i of `holders` lists the earlier rows that may hold `records[i]`, or -1. The largest records come first."""
 
-    The largest records come first, each with its best holder first.
-    """
-    collection = party.collection
+    records: Numbers
+    sizes: Numbers
+    holders: Numbers
+    capped: Flags
+
+
+def likely_holders(party: Party, test: Test, workers: Workers) -> Holders:
+    """Find for each record the larger ones of its scope, or equally large and earlier ones, that have most of it."""
     party, sizes, counts, keys = _samples(party, test, workers)
-    if not len(keys):
-        return Matches.none()
-    places, postings = _postings(party, keys, test.width, workers)
-    offsets = np.cumulative_sum(counts, include_initial=True)
-
-    slack = np.minimum(
-        np.floor((1 - test.threshold) * sizes[:, 2] + 1e-9).astype(np.int64), _sample_slack(test.threshold)
-    )
     holders, capped = np.full((len(counts), MOST_HOLDERS), -1), np.zeros(len(counts), np.bool_)
-    workers.run(
-        lambda rows: kernels.likely_holders(postings, places, offsets, slack, rows.start, rows.stop, holders, capped),
-        batches(counts + 1, _KEYS_PER_TASK),
+    if len(keys):
+        places, postings = _postings(party, keys, test.width, workers)
+        offsets, allowed = (
+            np.cumulative_sum(counts, include_initial=True),
+            np.floor((1 - test.threshold) * sizes[:, 2] + 1e-9),
+        )
+        slack = np.minimum(allowed.astype(np.int64), _sample_slack(test.threshold))
+        workers.run(
+            lambda rows: kernels.likely_holders(
+                postings, places, offsets, slack, rows.start, rows.stop, holders, capped
+            ),
+            batches(counts + 1, _KEYS_PER_TASK),
+        )
+        holders[party.scopes[holders] != party.scopes[:, None]] = -1
+    return Holders(party.records, sizes, holders, capped & (counts > 0))
+
+
+def verified_holders(
+    collection: Collection, likely: Holders, stand_ins: Numbers, test: Test, workers: Workers
+) -> Matches:
+    """Test the pairs, largest record first and best holder first.
+
+    `stand_ins` gives for each record itself, or the one that is kept in its place, or -1.
+    """
+    row_of = np.full(len(collection) + 1, -1)
+    row_of[likely.records] = np.arange(len(likely.records))
+    standing = stand_ins[likely.records] == likely.records
+    rows, columns = np.nonzero((likely.holders >= 0) & standing[:, None])
+    holding = row_of[stand_ins[likely.records[likely.holders[rows, columns]]]]
+    rows, holding = np.divmod(
+        at_most((rows << 32 | holding)[(holding >= 0) & (holding < rows)].astype(np.uint64), 1).astype(np.int64),
+        1 << 32,
     )
-    nodes, columns = np.nonzero(holders >= 0)
-    holding = holders[nodes, columns]
-    records, partners = party.records[nodes], party.records[holding]
-    scores = score_pairs(collection, records, collection, partners, test, workers, sizes[nodes])
-    passed = np.flatnonzero((scores >= 0) & (party.scopes[nodes] == party.scopes[holding]))
-    capped[nodes[passed]] = False
-    best_first = passed[np.lexsort([holding[passed], -scores[passed], nodes[passed]])]
-    return replace(Matches(records, partners, scores).where(best_first), capped=int((capped & (counts > 0)).sum()))
+    records, partners = likely.records[rows], likely.records[holding]
+    scores = score_pairs(collection, records, collection, partners, test, workers, likely.sizes[rows])
+    passed, capped = np.flatnonzero(scores >= 0), likely.capped & standing
+    capped[rows[passed]] = False
+    best_first = passed[np.lexsort([holding[passed], -scores[passed], rows[passed]])]
+    return replace(Matches(records, partners, scores).where(best_first), capped=int(capped.sum()))
 
 
 def _samples(party: Party, test: Test, workers: Workers) -> tuple[Party, Numbers, Numbers, Keys]:

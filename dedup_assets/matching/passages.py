@@ -94,7 +94,7 @@ class Windows:
             count = kernels.recurring_windows(
                 collection.texts, layout, entries[:count], voters, at_least, largest, runs, origins
             )
-            collection.relieve(self.workers, scattered=True)
+            collection.relieve(self.workers)
             return runs[:count].astype(np.int64), origins[:count].copy()
 
         return self.workers.map(runs_of, self.spill.tasks)

@@ -41,14 +41,14 @@ def build(step: Step) -> Facts:
     texts = numbers(step.db.run("distinct_in_source")["record"]) if groups else np.empty(0, np.int64)
     parts = [_SCHEMA.empty_table()]
     for (view, members), (rule, group) in product(views(step).items(), groups):
-        collection, records = step.collection(view), group.of(texts[members[texts]])
+        records = group.of(texts[members[texts]])
         if len(records) >= rule.min_records:
             # Passages are counted in tokens, which a view of characters does not have.
             own = Recurrence(rule.min_records, rule.min_tokens) if view.unit == "char" else rule
-            blocks = find_boilerplate(
-                Party(collection, records, step.sources.codes[records]), own, step.folder, step.workers
-            )
-            columns = [pa.repeat(view.name, len(blocks)), *blocks.T, *describe(collection, blocks, step.workers)]
+            with step.collection(view).kept_mapped(step.workers) as collection:
+                party = Party(collection, records, step.sources.codes[records])
+                blocks = find_boilerplate(party, own, step.folder, step.workers)
+                columns = [pa.repeat(view.name, len(blocks)), *blocks.T, *describe(collection, blocks, step.workers)]
             parts.append(pa.table(columns, schema=_SCHEMA))
     step.db.save("boilerplate_marks", pa.concat_tables(parts))
 

@@ -1,21 +1,19 @@
 """Records that lie inside a larger one of their scope, and where every text stands once those are settled."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
-from dedup_assets.history.index import FIXED_SCHEME, FIXED_VIEW
 from dedup_assets.kernels.jit import Flags, Numbers, Scores
-from dedup_assets.kernels.overlap import CONTAINED, FAILED, Test
-from dedup_assets.matching.bands import Scheme
+from dedup_assets.kernels.overlap import FAILED
 from dedup_assets.matching.buckets import own_buckets
 from dedup_assets.matching.clustering import Matches, Referee, cluster
-from dedup_assets.matching.containment import find_holders
+from dedup_assets.matching.containment import verified_holders
 from dedup_assets.matching.minhash import is_long_enough
 from dedup_assets.matching.pairs import score_pairs
-from dedup_assets.matching.text import View
 from dedup_assets.settings import Rules
+from dedup_assets.stages.containment_candidates import ContainmentRule, stored_holders
 from dedup_assets.stages.keep_rules import explicit_rules
 from dedup_assets.stages.sources import matching_rule, test_of, view_of, within_gap
 from dedup_assets.stages.step import Step, numbers
@@ -26,15 +24,17 @@ _HELD = pa.schema({"record": pa.uint32(), "holder": pa.uint32(), "similarity": p
 
 
 def build(step: Step) -> Facts:
-    """Search among the records that clustering kept."""
+    """Test the candidates that clustering kept. A holder that went as a near copy is replaced by its leader."""
     standing, members = step.db.run("standing_texts"), step.db.read("verified_clusters")
     records, alone = numbers(standing["record"]), standing["stands_alone"].to_numpy()
+    stand_ins = np.full(len(step.records), -1)
+    stand_ins[numbers(members["record"])], stand_ins[records] = numbers(members["leader"]), records
     held, regrouped, capped = [_HELD.empty_table()], [MEMBER.empty_table()], 0
     for group in step.sources.grouped(matching_rule):
         if group.rules.containment.action == "off":
             continue
         holding = Holding(step, group.rules)
-        found = holding.search(group.of(records))
+        found = holding.search(group.members, stand_ins)
         capped += found.capped
         gone = holding.removals(found, records[alone]) if group.rules.containment.action == "remove" else Matches.none()
         flagged = found.where(~np.isin(found.records, gone.records) & ~np.isin(found.partners, gone.records))
@@ -59,26 +59,14 @@ class Holding:
     rules: Rules
 
     @property
-    def view(self) -> View:
-        """A long text has nearly every short run of characters, so containment is always judged on words."""
-        return FIXED_VIEW if view_of(self.rules).unit == "char" else view_of(self.rules)
+    def rule(self) -> ContainmentRule:
+        """The view and the test."""
+        return ContainmentRule.of(self.rules)
 
-    @property
-    def scheme(self) -> Scheme:
-        """The shingle's width, and how long a record must be."""
-        scheme = self.rules.near.scheme
-        return replace(scheme, width=FIXED_SCHEME.width) if view_of(self.rules).unit == "char" else scheme
-
-    @property
-    def test(self) -> Test:
-        """The exact test."""
-        width, threshold = self.scheme.width, float(self.rules.containment.threshold)
-        return Test(width, threshold, CONTAINED, max(self.scheme.min_tokens - width + 1, 1))
-
-    def search(self, records: Numbers) -> Matches:
-        """Find the holders of records among each other."""
-        records = records[is_long_enough(self.step.collection(self.view), records, self.scheme)]
-        return find_holders(self.step.party(self.view, records, "holding_scope"), self.test, self.step.workers)
+    def search(self, members: Flags, stand_ins: Numbers) -> Matches:
+        """Verify the stored candidates of a group's records."""
+        likely = stored_holders(self.step, self.rule, members)
+        return verified_holders(self.step.marked(self.rule.view), likely, stand_ins, self.rule.test, self.step.workers)
 
     def removals(self, found: Matches, removable: Numbers) -> Matches:
         """Give each record the best holder that itself stays. Larger records are settled first, so nothing chains."""
@@ -93,9 +81,9 @@ class Holding:
 
     def verify(self, records: Numbers, holders: Numbers) -> Scores:
         """Judge pairs from scratch, by every test that a removal must pass."""
-        collection, passes = self.step.marked(self.view), self._referee()
-        scores = score_pairs(collection, records, collection, holders, self.test, self.step.workers)
-        scores[~self._in_reach(records, holders) | ~is_long_enough(collection, records, self.scheme)] = FAILED
+        collection, passes = self.step.marked(self.rule.view), self._referee()
+        scores = score_pairs(collection, records, collection, holders, self.rule.test, self.step.workers)
+        scores[~self._in_reach(records, holders) | ~is_long_enough(collection, records, self.rule.scheme)] = FAILED
         scores[[row for row in np.flatnonzero(scores >= 0) if not passes(records[row], holders[row])]] = FAILED
         return scores
 
@@ -121,7 +109,7 @@ class Holding:
         if not self.rules.scope.match_unless_quoted:
             return np.zeros(len(records), np.bool_)
         everyone, scopes = self.step.distinct, self.step.column("exact_groups", "holding_scope")
-        keys = np.ascontiguousarray(self.step.collection(self.view).digests[:, :8]).view(np.int64)[:, 0] + scopes
+        keys = np.ascontiguousarray(self.step.collection(self.rule.view).digests[:, :8]).view(np.int64)[:, 0] + scopes
         distinct, counts = np.unique(keys[everyone], return_counts=True)
         return np.isin(keys[records], distinct[counts > 1])
 

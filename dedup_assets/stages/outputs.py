@@ -54,7 +54,10 @@ def write_outputs(step: Step) -> None:
 
 @dataclass(frozen=True)
 class _Parts:
-    """Writes one file of each large table for every few shards. `cuts` and `marks` are rows of record, start and end."""
+    """Writes one file of each large table for every few shards.
+
+    `cuts` and `marks` are rows of record, start and end.
+    """
 
     step: Step
     ids: pa.Array

@@ -40,7 +40,8 @@ def searches(step: Step, records: Numbers) -> Iterator[Windows]:
     """Prepare a search for each least length that sources ask for. `records` are in rank order."""
     for group in step.sources.grouped(window_of):
         if (window := window_of(group.rules)) and len(own := group.of(records)):
-            with windows_of(
-                Party.unscoped(step.collection(FIXED_VIEW), own), window, step.folder, step.workers
-            ) as windows:
+            with (
+                step.collection(FIXED_VIEW).kept_mapped(step.workers) as collection,
+                windows_of(Party.unscoped(collection, own), window, step.folder, step.workers) as windows,
+            ):
                 yield windows

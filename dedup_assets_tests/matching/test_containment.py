@@ -9,7 +9,9 @@ from dedup_assets_tests import reference
 from dedup_assets_tests.support import collect, numbers
 
 
-def pairs(found):
+def pairs(party, test):
+    likely = containment.likely_holders(party, test, Workers(2))
+    found = containment.verified_holders(party.collection, likely, party.records, test, Workers(2))
     return list(zip(found.records.tolist(), found.partners.tolist(), found.similarities.tolist(), strict=True))
 
 
@@ -38,15 +40,11 @@ def test_holders_equal_brute_force(prose, monkeypatch, seed, threshold):
         )
     party = Party(collect([" ".join(words) for words in records]), numbers(range(len(records))), scopes)
     assert expected
-    assert (
-        pairs(containment.find_holders(party, overlap.Test(5, threshold, overlap.CONTAINED, 4), Workers(2))) == expected
-    )
+    assert pairs(party, overlap.Test(5, threshold, overlap.CONTAINED, 4)) == expected
 
 
 def test_a_text_that_very_many_hold_still_finds_the_largest(prose):
     story = prose.line(60)
     texts = [story, *(f"{story} {prose.line(20 + number)}" for number in range(300))]
-    found = containment.find_holders(
-        Party.unscoped(collect(texts), numbers(range(301))), overlap.Test(5, 0.9, overlap.CONTAINED, 16), Workers()
-    )
-    assert pairs(found)[0] == (0, 300, 1.0)
+    party = Party.unscoped(collect(texts), numbers(range(301)))
+    assert pairs(party, overlap.Test(5, 0.9, overlap.CONTAINED, 16))[0] == (0, 300, 1.0)

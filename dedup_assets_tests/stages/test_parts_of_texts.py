@@ -123,3 +123,10 @@ def test_each_of_several_columns_must_match_and_none_is_edited(site, prose):
     assert site.run(records, settings).kept == set("023456")
     with pytest.raises(DedupError, match="one column"):
         site.run(records, settings | {"passages.action": "remove"})
+
+
+def test_an_excerpt_of_a_large_cluster_is_linked_to_the_copy_that_stays(site, prose):
+    story, rest = prose.line(100), prose.line(900)
+    copies = [{"id": f"r{n}", "text": f"{story} {rest} {prose.line(1 + n // 2)}", "turn": n} for n in range(30)]
+    result = site.run([*copies, {"id": "excerpt", "text": story}], {"keep.rule": "min:turn"})
+    assert result.links == {("excerpt", "r0", "default", "contained")}
