@@ -58,7 +58,10 @@ def test_a_bad_frame_is_named(frame, said):
 
 
 def test_the_library_does_not_load_dagster():
-    script = "import sys, polars, dedup_assets; dedup_assets.deduplicate(polars.DataFrame({'text': ['a']})); print('dagster' in sys.modules)"
+    script = (
+        "import sys, polars, dedup_assets; dedup_assets.deduplicate(polars.DataFrame({'text': ['a']})); "
+        "print('dagster' in sys.modules)"
+    )
     assert (
         subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "False\n"
     )

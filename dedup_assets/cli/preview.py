@@ -37,11 +37,10 @@ def preview(
         kinds = ", ".join(
             f"{count:,} {kind}" for kind, count in Counter(each.removed_by for each in outcome.removals).most_common()
         )
+        share = len(outcome.removals) / outcome.sampled
         risky = sum(bool(each.differs_in) for each in outcome.removals)
         details = f" ({kinds}); {risky:,} differ in numbers or negations" if kinds else ""
-        say(
-            f"\n{outcome.profile}: removes {len(outcome.removals):,}, or {len(outcome.removals) / outcome.sampled:.1%}{details}"
-        )
+        say(f"\n{outcome.profile}: removes {len(outcome.removals):,}, or {share:.1%}{details}")
         for each in outcome.removals[:show]:
             differs = f", differs in {' and '.join(each.differs_in)}" if each.differs_in else ""
             say(

@@ -15,7 +15,8 @@ from dedup_assets.store.texts import PART_BREAK
 
 _NUMBER = re.compile(r"(?:(?<![\w)-])[-−][$€£]?)?\d+(?:[.,:/]\d+)*[²³¼-¾⅐-⅞]?")
 _NUMBER_WORDS = re.compile(
-    r"\b(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|(?:thir|four|fif|six|seven|eigh|nine)teen"
+    r"\b(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
+    r"|(?:thir|four|fif|six|seven|eigh|nine)teen"
     r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|[mb]illion|trillion)\b"
 )
 # English, then German, French, Spanish, Portuguese, Italian, Dutch, Russian, and Chinese and Japanese.
@@ -25,7 +26,8 @@ _NEGATION = re.compile(
     r"|niet|geen|nooit|не|нет|ни|без|никогда)\b|n['’]t\b|[不没沒未无無非]|ない|ません"
 )
 _SPEAKER = re.compile(
-    r"^[ \t]*(?=(?:#+ *|<\|im_start\|>|<\||\[)?(?:system|user|human|assistant|instruction|response)\b *(?:[:\]\n]|\|>))",
+    r"^[ \t]*(?=(?:#+ *|<\|im_start\|>|<\||\[)?"
+    r"(?:system|user|human|assistant|instruction|response)\b *(?:[:\]\n]|\|>))",
     re.I | re.M,
 )
 _SYSTEM = re.compile(r"\W*(?:im_start\W*)?(?:system|developer)\b *(?:[:\]\n]|\|>)", re.I)

@@ -172,7 +172,7 @@ def join_leaders(
 
 @kernel
 def first_within_gap(groups: Numbers, days: Scores, gaps: Scores, out: Numbers) -> None:
-    """For rows sorted by group and rank, find the first earlier leader of the group within the row's gap, or the row."""
+    """For rows sorted by group and rank, find the first earlier leader of the group within the gap, or the row."""
     leaders, count = np.empty(len(groups), np.int64), 0
     for row in range(len(groups)):
         if row and groups[row] != groups[row - 1]:

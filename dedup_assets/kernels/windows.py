@@ -71,7 +71,7 @@ def lower_of(left: Hashes, right: Hashes, out: Hashes) -> None:
 
 @kernel
 def anchored_entries(texts: Texts, layout: Layout, first_row: int, end_row: int, out: Keys) -> int:
-    """Write an entry for each run of windows with one anchor: the anchor over the place, and the content over the count."""
+    """Write an entry for each run of windows with one anchor: the anchor over the place, the content over the count."""
     window, choices, low = layout.window, anchor_choices(layout.window), np.uint64((1 << layout.bits) - 1)
     length = window - choices + 1
     prefixes, order, spare = (

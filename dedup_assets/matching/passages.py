@@ -64,7 +64,7 @@ class Windows:
         return Coverage(self.party).add(self.recurring()).spans()
 
     def repeats(self) -> Numbers:
-        """Return record, start and end of each stretch that repeats an earlier one, then the same of that earlier one."""
+        """Return record, start and end of each stretch that repeats an earlier one, then of that earlier one."""
         layout, parts = self.layout, [np.empty((0, 3), np.int64)]
         for runs, origins in self._runs(2, _EVERY_OCCURRENCE):
             places, counts = np.divmod(runs, 1 << COUNT_BITS)

@@ -44,7 +44,7 @@ def ensure_home(output: Output) -> Path:
 
 
 def home_for_servers(output: Output) -> Path:
-    """Dagster takes the path of its settings for a glob, and would miss them, telemetry too, under a name with brackets."""
+    """Dagster globs for its settings, and would miss them, telemetry too, under a name with brackets."""
     if not glob.has_magic(str(output.dagster_home)):
         return output.dagster_home
     link = Path(tempfile.mkdtemp(prefix="dedup-"), "dagster")

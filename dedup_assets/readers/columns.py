@@ -52,10 +52,9 @@ def find_roles(names: Sequence[str], wanted: Wanted, file: str) -> Roles:
         if named == "" or not (matches or named or role == "text"):
             return None
         if len(matches) != 1:
+            option = shlex.quote(f"{wanted.setting}.{role}=NAME")
             problem = "several columns like" if matches else "no column"
-            raise DedupError(
-                f'{file} has {problem} "{named or role}". It has: {shown}. Choose one with --set {shlex.quote(f"{wanted.setting}.{role}=NAME")}'
-            )
+            raise DedupError(f'{file} has {problem} "{named or role}". It has: {shown}. Choose one with --set {option}')
         return matches[0]
 
     def single(role: str) -> str | None:

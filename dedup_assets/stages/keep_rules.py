@@ -16,7 +16,8 @@ LAST_RESORT = "smallest id"
 
 # A word, number or initial as print has them, with the punctuation that may stand around it.
 _WELL_FORMED = (
-    r"""^["'“‘«(\[£$€¿¡]*(\p{Lu}?[\p{Ll}\p{M}]{2,}|\p{Lu}{2,}|\p{Lu}\p{Ll}|[\p{Lo}\p{M}。、，]+|\d[\d,./]*|[aAI]|\p{Lu}\.)"""
+    r"""^["'“‘«(\[£$€¿¡]*(\p{Lu}?[\p{Ll}\p{M}]{2,}|\p{Lu}{2,}|\p{Lu}\p{Ll}"""
+    r"|[\p{Lo}\p{M}。、，]+|\d[\d,./]*|[aAI]|\p{Lu}\.)"
     r"""(['’-]\p{L}+)*[-"'”’»)\].,;:!?%]{0,2}$"""
 )
 

@@ -66,7 +66,7 @@ def _on_input(step: Step, report: dict[str, Any]) -> Iterator[str]:
     if inputs["mixed_columns"]:
         yield f"Written as text, as their types differ between files: {_some(inputs['mixed_columns'])}."
     if len(inputs["splits"]) > 1 and not step.eval_splits:
-        yield f"The splits {_some(inputs['splits'])} were all taken as training data. Name any that is not in decontam.eval_splits."
+        yield f"The splits {_some(inputs['splits'])} were all taken as training data (decontam.eval_splits)."
     if inputs["repeated_ids"]:
         yield f"Repeated ids: {inputs['repeated_ids']:,}. In the decisions they are ID#2, ID#3 and so on."
     if unused := sorted(set(step.settings.sources) - set(step.sources.names)):

@@ -51,7 +51,7 @@ def pair_table(pairs: Matches, flags: Flags | bool, schema: pa.Schema) -> pa.Tab
 
 
 def _spared(step: Step, rules: Rules, party: Party, found: Matches) -> Flags:
-    """Flag the members that stay: the protected ones, and further copies, each the least like those chosen before it."""
+    """Flag the members that stay: protected ones, and further copies, each the least like those before it."""
     chosen, closest, latest = (
         np.zeros(len(found.records), np.bool_),
         found.similarities.copy(),

@@ -48,6 +48,7 @@ class Database:
 
     def create(self, path: Path) -> None:
         """Start the file that new tables go to."""
+        self._connection.execute("USE memory; DETACH DATABASE IF EXISTS target")  # a failed stage leaves its own
         self._connection.execute("ATTACH $path AS target", {"path": str(path)})
         self._connection.execute("USE target")
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
@@ -17,6 +18,7 @@ from dedup_assets.store.stage_files import Facts
 from dedup_assets.store.texts import holds_messages, record_texts
 from dedup_assets.workers import Workers
 
+LONGEST_TEXT = 250_000_000
 SHARD_BYTES = 16 << 20
 SHARD_RECORDS = 1 << 16
 SCHEMA = "schema.arrow"
@@ -144,7 +146,12 @@ class Records:
         """Return a shard's texts."""
         table = self.read(shard, shard.text)
         with reading(shard.origin):
-            return record_texts(table, shard.text) if table.num_columns else pa.repeat("", shard.count)
+            texts = record_texts(table, shard.text) if table.num_columns else pa.repeat("", shard.count)
+        if texts.nbytes > LONGEST_TEXT and (longest := pc.max(pc.binary_length(texts)).as_py()) > LONGEST_TEXT:
+            raise DedupError(
+                f"{shard.origin} has a text of {longest:,} bytes, and the limit is {LONGEST_TEXT:,}. Split it."
+            )
+        return texts
 
     @property
     def structured(self) -> bool:

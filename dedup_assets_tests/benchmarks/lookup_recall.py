@@ -1,4 +1,4 @@
-"""Measure each lookup method's recall and index size: python -m dedup_assets_tests.benchmarks.lookup_recall DIR/SNAPSHOT
+"""Measure lookups' recall and size: python -m dedup_assets_tests.benchmarks.lookup_recall DIR/SNAPSHOT
 
 Kept records of 200 tokens or more get a random number of words replaced. A query counts as found when it gets a match
 at least as similar as its original.

@@ -19,7 +19,8 @@ def quoted(text, width=None):
         (QUESTION, f"See below.\n-----Original Message-----\nFrom: office\n\n{QUESTION}", True),
         (
             QUESTION,
-            "> Shall we move the boats on Friday?\nNo.\n> The tide turns at ten, and the crane\n> is booked until noon.\nPity.",
+            "> Shall we move the boats on Friday?\nNo.\n"
+            "> The tide turns at ten, and the crane\n> is booked until noon.\nPity.",
             True,
         ),
         (f"👍\n{quoted(QUESTION)}", "Good.\n" + quoted(f"👍\n{quoted(QUESTION)}"), True),
@@ -39,7 +40,9 @@ def test_another_senders_words_are_held_only_as_a_quotation():
     assert holds_message(Reading(QUESTION), Reading(f"Hello\n{quoted(QUESTION)}"), must_quote=True)
 
 
-STORY = "A storm sank 12 boats in the inner basin on Monday night, the board said.\nIt was not insured. Repairs begin in May.\nThe quay stays open."
+STORY = """A storm sank 12 boats in the inner basin on Monday night, the board said.
+It was not insured. Repairs begin in May.
+The quay stays open."""
 
 
 @pytest.mark.parametrize(

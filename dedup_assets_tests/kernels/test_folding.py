@@ -10,7 +10,10 @@ from hypothesis import strategies as st
 from dedup_assets.matching.text import View, prepare
 from dedup_assets_tests import reference
 
-TRICKY = "aAeEz09 \t\r\n.-\x00\x1cßİǅﬃ²½™Å\u212b\u0301\u0323\u0308\u0345ᾳΣς\u00a0\u00ad\u200b\u2028¨\ufdfaｶﾞか\u3099각\u1100\u1161\u11a8\u09c7\u09be\u0f73ำ中😀"
+TRICKY = (
+    "aAeEz09 \t\r\n.-\x00\x1cßİǅﬃ²½™Å\u212b\u0301\u0323\u0308\u0345ᾳΣς\u00a0\u00ad\u200b\u2028"
+    "¨\ufdfaｶﾞか\u3099각\u1100\u1161\u11a8\u09c7\u09be\u0f73ำ中😀"
+)
 PIECES = st.one_of(
     st.text(TRICKY, max_size=8), st.text(st.characters(codec="utf-8"), max_size=3), st.text("aB c\n", max_size=200)
 )

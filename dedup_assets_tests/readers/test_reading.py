@@ -168,3 +168,10 @@ def test_columns_in_folder_names_are_read(site):
 
 def test_a_file_name_need_not_be_utf8(site):
     assert site.run(write_lines(site.path / "caf\udce9.jsonl", [{"text": "a"}])).kept == {"caf\\xe9.jsonl:0"}
+
+
+def test_a_text_past_the_limit_is_refused(site, monkeypatch):
+    monkeypatch.setattr("dedup_assets.store.records.LONGEST_TEXT", 10)
+    assert len(site.run(rows("r", ["a" * 10, "b" * 10])).kept) == 2
+    with pytest.raises(DedupError, match="has a text of 11 bytes"):
+        site.run(rows("r", ["a" * 11]))

@@ -11,7 +11,8 @@ from dedup_assets_tests.support import ROOT
 def test_later_layers_win_and_sources_inherit(tmp_path):
     config = tmp_path / "dedup.toml"
     config.write_bytes(
-        b'\xef\xbb\xbf[near]\r\nthreshold = 0.7\r\nmin_tokens = 9\r\n[sources."a.b".near]\r\nmin_tokens = 5\r\n[eval.quiz]\r\npath = "q.jsonl"\r\n'
+        b"\xef\xbb\xbf[near]\r\nthreshold = 0.7\r\nmin_tokens = 9\r\n"
+        b'[sources."a.b".near]\r\nmin_tokens = 5\r\n[eval.quiz]\r\npath = "q.jsonl"\r\n'
     )
     settings = load_settings(
         config, [parse_assignment("near.threshold=0.9"), parse_assignment("columns.text=My Body")], "web"

@@ -84,7 +84,7 @@ def test_news_keeps_the_earliest_and_whatever_says_more(site, prose):
 
 
 FORMS = [
-    "On {0} at the residence in {1} Street, {2} {3}, aged {4} years. Relatives and friends of the family are invited to "
+    "On {0} at the residence in {1} Street, {2} {3}, aged {4} years. Relatives and friends are invited to "
     "attend the funeral, which will leave for the cemetery at two in the afternoon. No flowers, by request.",
     "Tax invoice {5}. Goods supplied as ordered, {4} items. Total {6}. Thank you for shopping with us. Goods may be "
     "returned within thirty days with this receipt, provided that they are unused and in their packing.",

@@ -73,7 +73,10 @@ def test_an_index_with_another_seed_is_refused_by_name(site):
 
 def test_a_notebook_with_the_store_open_holds_up_nothing(site):
     result = site.run(rows("old", ["a"]))
-    script = "import duckdb, sys; store = duckdb.connect(sys.argv[1]); store.sql('CREATE TABLE mine AS SELECT 1'); print(flush=True); input()"
+    script = (
+        "import duckdb, sys; store = duckdb.connect(sys.argv[1]); "
+        "store.sql('CREATE TABLE mine AS SELECT 1'); print(flush=True); input()"
+    )
     with subprocess.Popen(
         [sys.executable, "-c", script, result.path / "store.duckdb"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as notebook:

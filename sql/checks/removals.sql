@@ -10,7 +10,8 @@ SELECT
     coalesce(claimed.relationship = 'contained', FALSE) AS contained,
     own.is_protected,
     claimed.earlier_id IS NOT NULL OR coalesce(
-        named.kept AND NOT theirs.is_evaluation AND (own.scope = theirs.scope OR claimed.relationship = 'contained'), FALSE
+        named.kept AND NOT theirs.is_evaluation
+        AND (own.scope = theirs.scope OR claimed.relationship = 'contained'), FALSE
     ) AS is_named
 FROM claimed
 INNER JOIN exact_groups AS own ON claimed.record = own.record

@@ -1,3 +1,5 @@
+-- DuckDB keeps the order of the files, so these are the first rows of each kind.
+-- noqa: disable=AM09
 (
     SELECT * FROM written
     WHERE kept
