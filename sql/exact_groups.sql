@@ -11,5 +11,6 @@ DROP TABLE judged;
 SELECT
     count(*) FILTER (record <> first_copy) AS exact_copies,
     count(*) FILTER (is_evaluation) AS evaluation_records,
+    count(*) FILTER (is_protected) AS protected_records,
     count(DISTINCT scope) AS scopes
 FROM exact_groups;

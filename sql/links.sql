@@ -7,11 +7,13 @@ WITH found AS (
     FROM scope_links
     UNION ALL BY NAME
     SELECT
-        record,
-        other,
-        similarity,
-        'near_copy' AS relationship
+        near_links.record,
+        near_links.other,
+        near_links.similarity,
+        if(mine.sha256 = theirs.sha256, 'same_text', 'near_copy') AS relationship
     FROM near_links
+    INNER JOIN normalized_text AS mine ON near_links.record = mine.record
+    INNER JOIN normalized_text AS theirs ON near_links.other = theirs.record
     UNION ALL BY NAME
     SELECT * FROM prompt_links
     UNION ALL BY NAME

@@ -7,39 +7,45 @@ from itertools import groupby
 from dedup_assets.comparing.reading import Reading
 
 _QUOTE_MARKS = re.compile(r"[\s>]*")
-_QUOTE_FOLLOWS = re.compile(r"^\W*(?:from:|original message|forwarded message|begin forwarded)|wrote:$", re.I)
+_QUOTE_FOLLOWS = re.compile(
+    r"^\W*(?:(?:from|von|de|van|da) ?:|original message|forwarded message|begin forwarded|ursprüngliche nachricht"
+    r"|message d.origine|mensaje original)|(?:wrote|schrieb.*|a écrit|escribió) ?:$",
+    re.I,
+)
 _SENTENCE_END = re.compile(r"(?<=[.!?])[\"'”’)]*\s+|[。！？\n]")
 _WORD = re.compile(r"[^\W_]+")
-_CREDIT = re.compile(r"\W*(?:©|\(c\)|copyright\b|all rights reserved)", re.I)
+_CREDIT = re.compile(r"\W*(?:©|(?:\(c\)|copyright)\W+\d{4}|copyright ©|all rights reserved)", re.I)
 _CORRECTION = re.compile(r"\b(?:correct(?:s|ed|ion)|clarifi(?:es|cation)|retract\w*)\b", re.I)
-_HEADING_WORDS = 20
+_HEADLINE_WORDS, _BYLINE_WORDS = 20, 8
 
 
 @dataclass(frozen=True)
 class _Line:
     depth: int  # of quotation
     text: str
+    opens: bool  # a paragraph
 
 
 def holds_message(removed: Reading, kept: Reading, must_quote: bool) -> bool:
     """Tell whether the kept text has every character of the removed one, in order, however it is quoted or wrapped.
 
-    It must start and end where lines of the kept text do. If the kept text answers between its paragraphs, or if
-    `must_quote` is set, each must lie deeper in quotation than it did.
+    It must start and end where paragraphs of the kept text do, or its lines where it is quoted. If the kept text
+    answers between its paragraphs, or if `must_quote` is set, each must lie deeper in quotation than it did.
     """
     mine, theirs = _lines(removed), [line for line in _lines(kept) if line.text]
     whole = "".join(f" {line.text}" for line in theirs) + " "
-    depth_at, place = {}, 0
+    line_at, place = {}, 0
     for line in theirs:
-        depth_at[place] = line.depth
+        line_at[place] = line
         place += 1 + len(line.text)
-    depth_at[place] = -1
+    line_at[place] = _Line(-1, "", True)
 
     def end_of(lines: list[_Line], start: int, quoted: bool) -> int:
         piece = "".join(f" {line.text}" for line in lines) + " "
         while (start := whole.find(piece, start)) >= 0:
             end = start + len(piece) - 1
-            if start in depth_at and end in depth_at and (not quoted or depth_at[start] > lines[0].depth):
+            first, after = line_at.get(start), line_at.get(end)
+            if first and after and (first.depth > lines[0].depth or (not quoted and first.opens and after.opens)):
                 return end
             start += 1
         return -1
@@ -55,7 +61,8 @@ def holds_message(removed: Reading, kept: Reading, must_quote: bool) -> bool:
 
 def _lines(reading: Reading) -> list[_Line]:
     """A line such as "Original Message" quotes all that follows it, unless quote marks do that."""
-    lines, forwarded, announced = [], 0, False
+    lines: list[_Line] = []
+    forwarded, announced = 0, False
     for line in reading.plain.splitlines():
         marks = _QUOTE_MARKS.match(line)
         depth = marks[0].count(">") if marks else 0
@@ -64,7 +71,9 @@ def _lines(reading: Reading) -> list[_Line]:
             forwarded = 1
         if text:
             announced = not depth and bool(_QUOTE_FOLLOWS.search(text))
-        lines.append(_Line(depth + forwarded, text))
+        lines.append(
+            _Line(depth + forwarded, text, not lines or not lines[-1].text or lines[-1].depth != depth + forwarded)
+        )
     return lines
 
 
@@ -72,12 +81,9 @@ def holds_story(removed: Reading, kept: Reading) -> bool:
     """Tell whether the kept text has every sentence of the removed one, but for another headline, byline or credit."""
     whole = f" {' '.join(_WORD.findall(kept.plain))} "
     lines = [line for line in removed.plain.splitlines() if _WORD.search(line)]
-    room = _HEADING_WORDS
-    while (
-        len(lines) > 1
-        and (room := room - len(_WORD.findall(lines[0]))) >= 0
-        and _is_other_heading(lines[0], kept, whole)
-    ):
+    for most_words in (_HEADLINE_WORDS, _BYLINE_WORDS, _BYLINE_WORDS):
+        if len(lines) < 2 or len(_WORD.findall(lines[0])) > most_words or not _is_other_heading(lines[0], kept, whole):
+            break
         del lines[0]
     while len(lines) > 1 and _CREDIT.match(lines[-1]):
         del lines[-1]
@@ -88,10 +94,7 @@ def holds_story(removed: Reading, kept: Reading) -> bool:
 
 
 def _is_other_heading(line: str, kept: Reading, whole: str) -> bool:
-    """A line that is mostly the kept text's is a corrected sentence.
-
-    So is one with a new figure, or one that says so.
-    """
+    """A heading has no full stop, new figure or word of correction, and is not mostly the kept text's."""
     words = _WORD.findall(line)
     if f" {' '.join(words)} " in whole:
         return True
@@ -102,4 +105,6 @@ def _is_other_heading(line: str, kept: Reading, whole: str) -> bool:
         for step in range(4)
     }
     new_figures = {each for each in Reading(line).numbers if not each.isalpha()} - set(kept.numbers)
+    if line.rstrip().rstrip("\"'”’)").endswith((".", "。")):
+        return False
     return 2 * len(familiar) <= len(words) and not new_figures and not _CORRECTION.search(line)

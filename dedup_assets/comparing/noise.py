@@ -16,6 +16,7 @@ _SPECK, _APART = 2.5, 4  # a speck weighs less, and lies this many agreeing char
 _NOISY_RATE = 0.01  # specks for each character
 _CHANGE_IN_CLEAN_TEXT, _CHANGE_IN_NOISE = 2, 4
 _CHANGE_PER_SLIP = 0.27  # real scans have some garbled stretches, in step with their scattered slips
+_MISREAD_DIGITS, _MISREAD_FACTOR = 1, 5
 _MOST_MISSING = 0.15
 
 
@@ -28,6 +29,10 @@ def differ_by_noise(removed: str, kept: str) -> bool:
     places = _places(steps)
     specks = sum(weight < _SPECK for weight in places)
     if 3 * specks < len(places):
+        return False
+    # Scanners misread digits a few times as often as letters. More changed ones than that are other figures.
+    expected = len(places) / max(len(kept), 1) * sum(map(str.isdigit, kept))
+    if steps.count(_DIGIT) > _MISREAD_DIGITS + _MISREAD_FACTOR * expected:
         return False
     noisiness = min(specks / max(len(kept), 1) / _NOISY_RATE, 1)
     change, stretches = (

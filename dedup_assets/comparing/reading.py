@@ -13,7 +13,7 @@ from dedup_assets.matching.alphabet import settle
 from dedup_assets.matching.text import View, prepare
 from dedup_assets.store.texts import PART_BREAK
 
-_NUMBER = re.compile(r"(?:(?<![\w)-])[-−][$€£]?)?\d+(?:[.,:/]\d+)*[²³¼-¾⅐-⅞]?")
+_NUMBER = re.compile(r"(?:(?<![\w)-])[-−])?[$€£¥]?\d+(?:[.,:/]\d+)*[²³¼-¾⅐-⅞%]?")
 _NUMBER_WORDS = re.compile(
     r"\b(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
     r"|(?:thir|four|fif|six|seven|eigh|nine)teen"

@@ -9,7 +9,7 @@ import psutil
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, model_validator
 
 from dedup_assets.matching.bands import Scheme, choose_bands
-from dedup_assets.settings.profiles import merged, over_profile
+from dedup_assets.settings.profiles import over_profile
 from dedup_assets.workers import Workers
 
 MOST_PERMUTATIONS = 4096
@@ -147,6 +147,7 @@ class Scope(Table):
     max_time_gap: Annotated[float, Field(ge=0, le=1e6, strict=True)] | None = None
     match_columns: Names = ()
     match_unless_quoted: Names = ()
+    match_subjects: Names = ()
     cross_source: Action = "flag"
     cross_snapshot: Action = "flag"
 
@@ -218,14 +219,17 @@ class Settings(Rules):
     def _resolve(cls, given: Any) -> Any:
         if not isinstance(given, Mapping):
             return given
-        table = over_profile(given)
+        table = over_profile(given, {})
+
+        def resolved(own: object) -> object:
+            """A source's own profile takes the place of the top-level one."""
+            if not isinstance(own := _plain(own), Mapping):
+                return own
+            above = given if "profile" in own else table
+            return over_profile(own, {key: _plain(value) for key, value in above.items() if key in Rules.model_fields})
+
         if isinstance(table.get("sources"), Mapping):
-            inherited = {key: _plain(value) for key, value in table.items() if key in Rules.model_fields}
-            own = {name: _plain(rules) for name, rules in table["sources"].items()}
-            table["sources"] = {
-                name: merged(inherited, over_profile(rules)) if isinstance(rules, Mapping) else rules
-                for name, rules in own.items()
-            }
+            table["sources"] = {name: resolved(own) for name, own in table["sources"].items()}
         return table
 
     @property

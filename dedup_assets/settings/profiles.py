@@ -22,10 +22,22 @@ def profile_text(name: object) -> str:
     return (_FOLDER / f"{name}.toml").read_text(encoding="utf-8")
 
 
-def over_profile(table: Mapping[str, Any]) -> dict[str, Any]:
-    """Lay a table's own keys over the profile that it names."""
+def over_profile(table: Mapping[str, Any], inherited: Mapping[str, Any]) -> dict[str, Any]:
+    """Lay the profile that a table names over what it inherits, and its own keys over that.
+
+    Columns that keep records apart are added up instead: losing one would remove records that must stay.
+    """
     own = {key: value for key, value in table.items() if key != "profile"}
-    return merged(tomllib.loads(profile_text(table["profile"])), own) if "profile" in table else own
+    profile = tomllib.loads(profile_text(table["profile"])) if "profile" in table else {}
+    result, given = merged(inherited, profile, own), merged(inherited, own).get("scope")
+    for key, names in profile.get("scope", {}).items():
+        more = given.get(key, []) if isinstance(given, Mapping) else None
+        if isinstance(names, list) and isinstance(more, str | list | tuple):
+            result["scope"] = {
+                **result["scope"],
+                key: list(dict.fromkeys([*names, *([more] if isinstance(more, str) else more)])),
+            }
+    return result
 
 
 def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:

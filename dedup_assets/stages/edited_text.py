@@ -104,6 +104,7 @@ def _between_words(step: Step, cuts: Numbers) -> Numbers:
         text = read(record).text
         start -= _to_space(text[max(start - _LONGEST_WORD, 0) : start][::-1], text[start : start + _LONGEST_WORD])
         end += _to_space(text[end : end + _LONGEST_WORD], text[max(end - _LONGEST_WORD, 0) : end][::-1])
+        end += start > 0 and text[start - 1] == text[end : end + 1] and text[end] in "。！？，、"
         # One stretch of white space goes with it.
         before, after = len(text[:start].rstrip()), _end_of(_SPACE, text, end)
         at_edge = after == len(text) or ("\n" not in text[before:start] and "\n" in text[end:after] and before > 0)

@@ -15,7 +15,7 @@ _NAMES_SHOWN = 3
 def notes(step: Step, report: dict[str, Any]) -> list[str]:
     """Return the notes, as sentences."""
     removed = report["input_records"] - report["output_records"]
-    extreme = [] if removed else [_why_nothing(step, report)]
+    extreme = [] if removed or report["edited_records"] else [_why_nothing(step, report)]
     if removed >= _NEARLY_ALL * report["input_records"]:
         extreme = [_why_so_many(step, report)]
     return [*extreme, *_on_input(step, report), *_on_matching(step, report)]
@@ -32,11 +32,13 @@ def _why_nothing(step: Step, report: dict[str, Any]) -> str:
         f"{held_out:,} records are evaluation records, which always stay": 2 * held_out > total,
         f"{short:,} records have under {near.min_tokens} tokens and match only exactly (near.min_tokens)": 2 * short
         > total,
-        f"{scopes:,} have a copy in another source or scope and are only linked (scope.*)": scopes > 0,
-        f"{snapshots:,} have a copy in an earlier snapshot and are only linked (scope.cross_snapshot)": snapshots > 0,
-        f"{links['within_scopes']:,} are like another but were spared by a rule, and are linked": links["within_scopes"]
-        > 0,
-        "near.action is not remove": bool(step.sources.where(lambda rules: rules.near.action != "remove").any()),
+        f"copies in another source or scope are only linked ({scopes:,}; scope.*)": scopes > 0,
+        f"copies in an earlier snapshot are only linked ({snapshots:,}; scope.cross_snapshot)": snapshots > 0,
+        f"records inside a longer one are only linked ({links['contained']:,})": links["contained"] > 0,
+        f"near copies that a rule spares are only linked ({links['within_scopes']:,})": links["within_scopes"] > 0,
+        "the rules do not remove near copies": bool(
+            step.sources.where(lambda rules: rules.near.action != "remove").any()
+        ),
     }
     usual = "no two records of a source are the same, or as similar as near.threshold asks"
     return f"Nothing was removed: {'; '.join(cause for cause, holds in causes.items() if holds) or usual}."
@@ -79,6 +81,8 @@ def _on_matching(step: Step, report: dict[str, Any]) -> Iterator[str]:
     if near.action != "off" and recall < WANTED_RECALL:
         yield f"{scheme.bands} bands of {scheme.rows} rows find only {recall:.0%} of the pairs right at the threshold."
     everyone = (step.settings, *step.settings.sources.values())
+    if any(each.keep.protect for each in everyone) and not step.before["exact_groups"].facts["protected_records"]:
+        yield "No record meets keep.protect, so none was protected."
     if "time" not in report["columns"] and any({"earliest?", "latest?"} & {*each.keep.rule} for each in everyone):
         yield "There is no time column, so the keep rule could not go by time. Name one with columns.time."
     if report["capped_records"]:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dedup_assets.errors import DedupError
 from dedup_assets.kernels.jit import Flags, Scores
@@ -18,6 +19,8 @@ from dedup_assets.workers import Workers
 
 NO_DAY = 1e12  # far from every real day, so that records without a time are only ever close to each other
 
+_YES_AND_NO = (["true", "yes", "1"], ["false", "no", "0"])
+_REPLY_MARKS = r"(?i)\b(re|fwd?|aw|wg|tr|rv|sv)(\[\d+\])?\s*:|\s"
 _MONTHS = {"year": 12, "quarter": 3, "month": 1}
 _USUAL_TIME_COLUMNS = ("time", "date")
 
@@ -54,18 +57,24 @@ class Traits:
         return pa.concat_tables(self.workers.map(read, range(len(self.records.shards))))["own"]
 
     def strings(self, name: str, setting: str) -> pl.Series:
-        """Read a column as strings, with "" for what is missing."""
+        """Read a column as strings, with "" for what is missing or an empty list."""
         column = self.column(name, setting)
-        return (
-            pl.repeat("", len(self.records), eager=True) if column is None else pl.Series(as_text(column)).fill_null("")
-        )
+        if column is None:
+            return pl.repeat("", len(self.records), eager=True)
+        return pl.Series(as_text(column)).fill_null("").replace("[]", "")
 
     def meeting(self, condition: str, setting: str) -> Flags:
-        """Flag the records that meet COLUMN=VALUE, whatever the letter case."""
-        name, _, value = condition.partition("=")
-        return (
-            self.strings(name.strip(), setting).str.strip_chars().str.to_lowercase() == value.strip().lower()
-        ).to_numpy()
+        """Flag the records that meet COLUMN=VALUE, in any letter case. A list meets it if one of its items does."""
+        name, _, value = (part.strip() for part in condition.partition("="))
+        column, value = self.column(name, setting), value.lower()
+        if column is None:
+            return np.zeros(len(self.records), np.bool_)
+        rows = np.arange(len(column))
+        if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
+            rows, column = pc.list_parent_indices(column).to_numpy(), pc.list_flatten(column)
+        wanted = next((words for words in _YES_AND_NO if value in words), [value])
+        meets = pl.Series(as_text(column)).fill_null("").str.strip_chars().str.to_lowercase().is_in(wanted)
+        return np.isin(np.arange(len(self.records)), rows[meets.to_numpy()])
 
     @cached_property
     def time_column(self) -> str | None:
@@ -100,6 +109,8 @@ class Traits:
         scope = rules.scope
         values = [self.strings(name, "scope.match_columns") for name in scope.match_columns]
         values += [self.strings(name, "scope.match_unless_quoted") for name in scope.match_unless_quoted if not quoting]
+        subjects = (self.strings(name, "scope.match_subjects") for name in scope.match_subjects)
+        values += [subject.str.replace_all(_REPLY_MARKS, "") for subject in subjects]
         if scope.time_slice != "none":
             months = (
                 np.floor(self.days("scope.time_slice")).astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)

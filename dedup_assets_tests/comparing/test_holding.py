@@ -27,6 +27,8 @@ def quoted(text, width=None):
         (f"👍\n{quoted(QUESTION)}", f"👎\n{quoted(QUESTION)}", False),
         (f"Yes\n{quoted(QUESTION)}", f"Oh yes\n{quoted(QUESTION)}", False),
         (f"Yes\n{quoted(QUESTION)}", f"Yes\nbut not that early\n{quoted(QUESTION)}", False),
+        ("sign it today", "Please do not\nsign it today", False),
+        (QUESTION, f"Ja.\n\nVon: Hafen\nBetreff: Boote\n{QUESTION}", True),
         (QUESTION, quoted(QUESTION.replace("?", ".")), False),
         (QUESTION, quoted(QUESTION.partition("\n")[0]), False),
     ],
@@ -36,7 +38,7 @@ def test_a_message_is_held_only_whole(removed, kept, held):
 
 
 def test_another_senders_words_are_held_only_as_a_quotation():
-    assert not holds_message(Reading(QUESTION), Reading(f"Hello\n{QUESTION}"), must_quote=True)
+    assert not holds_message(Reading(QUESTION), Reading(f"Hello\n\n{QUESTION}"), must_quote=True)
     assert holds_message(Reading(QUESTION), Reading(f"Hello\n{quoted(QUESTION)}"), must_quote=True)
 
 
@@ -55,6 +57,8 @@ The quay stays open."""
         (STORY.replace("not ", ""), False),
         (f"Gale wrecks 21 boats\n{STORY}", False),
         (f"Correction: storm story\n{STORY}", False),
+        (f"Storm hits harbour\nUpdate: the mayor has resigned.\n{STORY}", False),
+        (f"{STORY}\nCopyright lawyers are not amused", False),
         (f"{STORY}\nThe mayor has resigned.", False),
     ],
 )

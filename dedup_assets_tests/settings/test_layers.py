@@ -54,3 +54,20 @@ def test_the_manual_lists_every_setting():
     manual = (ROOT / "docs/settings.md").read_text()
     keys = [key for key in _known_keys(Settings, []) if not key.startswith(("sources.", "eval.NAME.columns"))]
     assert [key for key in keys if f"`{key}`" not in manual] == []
+
+
+def test_a_profile_adds_to_the_columns_that_must_match_and_replaces_another_profile():
+    given = {
+        "scope.match_columns": "claim",
+        "sources": {"mail": {"profile": "email"}, "letters": {"profile": "drafting"}},
+    }
+    settings = load_settings(overrides=[given], profile="email")
+    assert (
+        {"claim", "attachments?"}
+        <= set(settings.scope.match_columns)
+        == set(settings.sources["mail"].scope.match_columns)
+    )
+    assert (settings.sources["letters"].keep.may_lose, settings.sources["letters"].scope.match_columns) == (
+        "anything",
+        ("claim",),
+    )

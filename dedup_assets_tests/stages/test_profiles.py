@@ -135,3 +135,10 @@ def test_chat_ignores_the_system_prompt_and_links_two_answers(site, prose, writt
         ]
     result = site.run(records, {"profile": "chat"})
     assert (result.kept, result.links) == ({"r0", "r2", "r3", "r4"}, {("r2", "r0", "default", "near_copy")})
+
+
+def test_email_takes_a_quotation_only_from_the_same_thread(site):
+    text = "I approve this request, please go ahead."
+    records = [{"id": "original", "text": text, "subject": "Laptop"}, {"id": "reply", "text": f"Good.\n> {text}"}]
+    for subject, kept in (("RE: Fwd: Laptop", 1), ("Re: Merger", 2)):
+        assert len(site.run([records[0], records[1] | {"subject": subject}], {"profile": "email"}).kept) == kept

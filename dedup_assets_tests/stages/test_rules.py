@@ -175,3 +175,12 @@ def test_the_report_gives_each_sources_rule_and_rate(site, prose):
         ("remove", 0.5),
         ("off", 0),
     ]
+
+
+@pytest.mark.parametrize(
+    ("values", "condition"), [([0, 1], "hold=true"), (["No", "Yes"], "hold=true"), ([[], ["x", "legal"]], "hold=legal")]
+)
+def test_a_hold_is_recognised_however_it_is_written(site, values, condition):
+    records = [{"id": number, "text": "same", "hold": value} for number, value in enumerate(values)]
+    assert len(site.run(records, {"keep.protect": condition}).kept) == 2
+    assert "No record meets keep.protect" in site.run(records, {"keep.protect": "hold=typo"}).report["notes"][0]
