@@ -11,6 +11,7 @@ from dedup_assets.kernels.shingles import Texts, hash_shingles
 from dedup_assets.kernels.tokens import COUNTED, FLAG_BITS, LINE_START, mix
 
 _STEP = 64
+_RECENT = 1 << 16
 
 
 class Lines(NamedTuple):
@@ -81,14 +82,20 @@ def line_runs(lines: Lines, recurring: Flags, min_tokens: int, starts: Numbers, 
 
 @kernel
 def marked_shingles(texts: Texts, records: Numbers, salts: Keys, width: int, longest: int, out: Keys) -> int:
-    """Write a key for each shingle that lies wholly inside a mark. Return their number."""
-    shingles, filled = np.empty(longest + 1, np.uint32), 0
+    """Write a key for each shingle that lies wholly inside a mark, and return their number.
+
+    Most repeats are left out.
+    """
+    shingles, recent, filled = np.empty(longest + 1, np.uint32), np.zeros(_RECENT, np.uint64), 0
     for row in range(len(records)):
         unmarked, total = arrange(texts, records[row], width, shingles)
-        marked, keys, salt = shingles[unmarked:total], out[filled:], salts[row]
-        for i in range(len(marked)):
-            keys[i] = mix(salt + marked[i])
-        filled += len(marked)
+        for shingle in shingles[unmarked:total]:
+            key, slot = salts[row] + shingle, shingle & np.uint32(_RECENT - 1)
+            out[np.uint64(filled)] = key
+            filled += recent[slot] != ~key
+            recent[slot] = ~key
+    for i in range(filled):
+        out[i] = mix(out[i])
     return filled
 
 
