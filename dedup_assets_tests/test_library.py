@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -8,6 +9,7 @@ import pytest
 
 from dedup_assets import DedupError, Settings, deduplicate
 from dedup_assets.recheck import recheck
+from dedup_assets_tests.support import ROOT
 
 DATA = {"id": [3, 1, 2], "text": ["Same", "same", "other"]}
 
@@ -80,3 +82,10 @@ def test_cuts_reach_the_callers_frame(prose):
 def test_an_evaluation_frame_can_have_columns_of_its_own():
     items = {"quiz": pl.DataFrame({"question": ["other"], "id": pl.Series([2**100], dtype=pl.Int128)})}
     assert len(deduplicate(pl.DataFrame(DATA), {"eval.quiz.columns.text": "question"}, evaluation=items).leaks) == 1
+
+
+def test_the_readme_example_runs(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1], names)
+    assert repr(names["result"]) == "Result(28 in, exact_removed=2, near_dup_removed=5, 21 kept)"

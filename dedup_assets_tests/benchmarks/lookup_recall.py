@@ -33,7 +33,7 @@ if __name__ == "__main__":
     for method, pattern in ("minhash", "bands.index"), ("simhash", "simhash-*/*"):
         found = Lookup(snapshot.path.parent).find(queries, method).group_by("id").agg(pl.col("similarity").max())
         scored = queries.join(found, on="id", how="left").with_columns(
-            band=pl.col("true").cut([0.85, 0.9, 0.95, 0.98]).cast(pl.String),
+            band=pl.max_horizontal(edge * (pl.col("true") >= edge) for edge in (0.8, 0.85, 0.9, 0.95, 0.98)),
             hit=pl.col("similarity").fill_null(0) >= pl.col("true") - 0.005,
         )
         size = sum(path.stat().st_size for path in (snapshot.path / "index").glob(pattern))

@@ -1,3 +1,4 @@
+import os
 import re
 import shlex
 import shutil
@@ -75,3 +76,10 @@ def test_preview_shows_the_riskiest_removals_first_on_a_sample_that_keeps_copies
     assert int(re.match(r"web: removes (\d+)", lines[2])[1]) >= 45
     assert re.match(r"  'figure\d+' for .* differs in numbers", lines[3])
     assert lines[-1] == "extraction: removes 0, or 0.0%"
+
+
+def test_only_the_first_run_says_that_it_is_compiling(site):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(site.path / "kernels")}
+    source = write_lines(site.path / "in.jsonl", rows("r", ["a"]))
+    said = ["Compiling" in command("run", source, "--out", site.path / name, env=environment).stderr for name in "ab"]
+    assert said == [True, False]
