@@ -1,5 +1,6 @@
 """Lines and passages that recur in otherwise unrelated records of a source."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -23,7 +24,8 @@ _SCHEMA = pa.schema(
         "block_key": pa.uint64(),
     }
 )
-_SHOWN_BLOCKS, _SHOWN_CHARACTERS = 5, 300
+_SHOWN_BLOCKS = 5
+SHOWN_CHARACTERS = 300
 
 
 def recurrence(rules: Rules) -> Recurrence | None:
@@ -44,7 +46,7 @@ def build(step: Step) -> Facts:
         records = group.of(texts[members[texts]])
         if len(records) >= rule.min_records:
             # Passages are counted in tokens, which a view of characters does not have.
-            own = Recurrence(rule.min_records, rule.min_tokens) if view.unit == "char" else rule
+            own = replace(rule, window=None) if view.unit == "char" else rule
             with step.collection(view).kept_mapped(step.workers) as collection:
                 party = Party(collection, records, step.sources.codes[records])
                 blocks = find_boilerplate(party, own, step.folder, step.workers)
@@ -67,4 +69,4 @@ def excerpts(step: Step, view: View, spans: np.ndarray) -> list[str]:
     """Return the start of the original text of each row of record, start and end."""
     texts = step.records.take_texts(spans[:, 0], step.workers)
     places = locate(texts, view, np.column_stack([np.arange(len(spans)), spans[:, 1:]]))
-    return [text[start:end][:_SHOWN_CHARACTERS] for text, (start, end) in zip(texts.to_pylist(), places, strict=True)]
+    return [text[start:end][:SHOWN_CHARACTERS] for text, (start, end) in zip(texts.to_pylist(), places, strict=True)]

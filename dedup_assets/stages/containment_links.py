@@ -97,10 +97,8 @@ class Holding:
         following, left = Matches(records, holders, scores).where(scores >= 0), records[scores < 0]
         if not len(left):
             return following, Matches.none()
-        party, test = (
-            step.party(view_of(rules), left[step.column("exact_groups", "rank")[left].argsort()]),
-            test_of(rules),
-        )
+        by_rank = left[step.column("exact_groups", "rank")[left].argsort()]
+        party, test = step.party(view_of(rules), by_rank), test_of(rules)
         buckets = own_buckets(party, step.band_index(view_of(rules), rules.near.scheme), test, step.workers)
         return following, cluster(party, buckets, test, step.workers, step.conditions(rules))
 

@@ -34,31 +34,27 @@ def pools(settings: Settings) -> tuple[int | None, dict[str, int | None]]:
 def build(step: Step) -> Facts:
     """Group by scope and SHA-256."""
     traits = Traits(step.records, step.settings.columns, step.workers)
+    ranks, scopes = _ranks(step, traits), _scopes(step, traits, quoting=False)
+    quoting_matters = step.sources.where(lambda rules: bool(rules.scope.match_unless_quoted)).any()
+    holding_scopes = _scopes(step, traits, quoting=True) if quoting_matters else scopes
     columns = {
         "record": np.arange(len(step.records), dtype=np.uint32),
-        "rank": _ranks(step, traits).astype(np.uint32),
-        "scope": _scopes(step, traits, quoting=False).astype(np.uint32),
-        "holding_scope": _scopes(step, traits, quoting=True).astype(np.uint32),
+        "rank": ranks.astype(np.uint32),
+        "scope": scopes.astype(np.uint32),
+        "holding_scope": holding_scopes.astype(np.uint32),
         "is_protected": _protected(step, traits),
     }
     step.db.lend("ranked", columns)
     copies = step.db.run("same_texts", eval_splits=step.eval_splits)
-    step.db.lend(
-        "copies",
-        {
-            "record": copies["record"],
-            "first_copy": _within_gaps(step, traits, columns["rank"], *map(numbers, copies.columns)),
-        },
-    )
+    firsts = _within_gaps(step, traits, ranks, *map(numbers, copies.columns))
+    step.db.lend("copies", {"record": copies["record"], "first_copy": firsts})
     return step.db.row("exact_groups") | {"time_column": traits.time_column if traits.times_were_read else None}
 
 
 def _ranks(step: Step, traits: Traits) -> Numbers:
     """Rank the records of each keep rule among themselves. No cluster has records of two."""
-    groups, id_ranks = (
-        step.sources.grouped(lambda rules: (rules.keep.rule, rules.keep.seed)),
-        step.column("snapshot_inputs", "id_rank"),
-    )
+    groups = step.sources.grouped(lambda rules: (rules.keep.rule, rules.keep.seed))
+    id_ranks = step.column("snapshot_inputs", "id_rank")
     places = np.zeros((len(id_ranks), max(len(group.rules.keep.rule) for group in groups)), np.int32)
     ranks, ranked = np.empty(len(id_ranks), np.int64), 0
     for group in groups:
@@ -93,18 +89,15 @@ def _protected(step: Step, traits: Traits) -> Flags:
     return protected
 
 
-def _within_gaps(step: Step, traits: Traits, ranks: np.ndarray, records: Numbers, firsts: Numbers) -> Numbers:
+def _within_gaps(step: Step, traits: Traits, ranks: Numbers, records: Numbers, firsts: Numbers) -> Numbers:
     """Part each group of one text so that every copy lies within its source's time gap of its first copy."""
     gaps = np.full(len(ranks), np.inf)
     for group in step.sources.grouped(lambda rules: rules.scope.max_time_gap):
         gaps[group.members] = np.inf if group.rules.scope.max_time_gap is None else group.rules.scope.max_time_gap
     if np.isinf(gaps).all():
         return firsts
-    days, order, rows = (
-        traits.days("scope.max_time_gap"),
-        np.lexsort([ranks[records], firsts]),
-        np.empty(len(records), np.int64),
-    )
+    days = traits.days("scope.max_time_gap")
+    order, rows = np.lexsort([ranks[records], firsts]), np.empty(len(records), np.int64)
     first_within_gap(firsts[order], days[records[order]], gaps[records[order]], rows)
     firsts[order] = records[order][rows]
     spans = np.column_stack([days, days, days])

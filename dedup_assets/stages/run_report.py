@@ -7,9 +7,9 @@ import xxhash
 
 from dedup_assets.history.index import FIXED_VIEW, write_entries
 from dedup_assets.matching.bands import candidate_probability
-from dedup_assets.settings import Rules, Settings
+from dedup_assets.settings import Rules
 from dedup_assets.settings.profiles import merged
-from dedup_assets.stages.boilerplate_marks import excerpts
+from dedup_assets.stages.boilerplate_marks import SHOWN_CHARACTERS, excerpts
 from dedup_assets.stages.keep_rules import LAST_RESORT
 from dedup_assets.stages.notes import notes
 from dedup_assets.stages.outputs import write_outputs
@@ -25,21 +25,21 @@ REMOVED_KEYS = {
     "earlier_snapshot": "earlier_snapshot_removed",
     "decontam": "decontam_removed",
 }
-_SAMPLED_PER_KIND, _SHOWN_CHARACTERS = 5, 300
+_SAMPLED_PER_KIND = 5
 
 
 def build(step: Step) -> Facts:
     """Write the outputs and the report."""
     write_outputs(step)
-    entries = step.db.run("index_entries")
-    write_entries(step.folder / "index", entries, step.marks(FIXED_VIEW), step.sources.names)
+    entries, marks = step.db.run("index_entries"), step.marks(FIXED_VIEW)
+    write_entries(step.folder / "index", entries, marks, step.sources.names)
     report = _report(step)
     write_json(step.folder / "report.json", report | {"notes": notes(step, report)})
     survivors = xxhash.xxh3_128_hexdigest(numbers(entries.filter(entries["survives"])["record"]).data)
     counts = {key: report[key] for key in ("input_records", *REMOVED_KEYS.values(), "output_records")}
     return counts | {
         "kept_digest": fingerprint(
-            step.fingerprints["snapshot_index"], xxhash.xxh3_128_hexdigest(step.marks(FIXED_VIEW).tobytes()), survivors
+            step.fingerprints["snapshot_index"], xxhash.xxh3_128_hexdigest(marks.tobytes()), survivors
         )
     }
 
@@ -47,6 +47,8 @@ def build(step: Step) -> Facts:
 def _report(step: Step) -> dict[str, Any]:
     facts, settings = {name: stage.facts for name, stage in step.before.items()}, step.settings
     sources = step.db.run("run_report").to_pylist()
+    usual_rule = _briefly(settings.rules)
+    own_rules = {name: _briefly(rules) for name, rules in settings.sources.items()}
 
     def total(key: str) -> int:
         return sum(source.get(key, 0) for source in sources)
@@ -81,15 +83,14 @@ def _report(step: Step) -> dict[str, Any]:
         | ({"time": [time]} if (time := facts["exact_groups"]["time_column"]) else {}),
         "normalization": facts["normalized_text"]["normalization"],
         "settings": settings.stated(),
-        "sources": [source | {"rule": _own_rule(settings, source["source"])} for source in sources],
+        "sources": [source | {"rule": own_rules.get(source["source"], usual_rule)} for source in sources],
         "stage_seconds": {name: stage.seconds for name, stage in step.before.items()},
         "removed_sample": _sample(step),
     }
 
 
-def _own_rule(settings: Settings, source: str | None) -> dict[str, Any]:
+def _briefly(rules: Rules) -> dict[str, Any]:
     """State a source's rule briefly: its main settings, and every other that is not the default."""
-    rules = settings.rules_for(source)
     main = {"near": {"action", "shingle", "threshold"}, "keep": {"rule"}}
     return merged(rules.model_dump(mode="json", include=main), rules.model_dump(mode="json", exclude_defaults=True))
 
@@ -128,5 +129,5 @@ def _sample(step: Step) -> list[dict[str, Any]]:
     )
     for row in rows:
         text, canonical = texts[row.pop("record")], texts.get(row.pop("canonical"))
-        row |= {"text": text[:_SHOWN_CHARACTERS], "canonical_text": canonical and canonical[:_SHOWN_CHARACTERS]}
+        row |= {"text": text[:SHOWN_CHARACTERS], "canonical_text": canonical and canonical[:SHOWN_CHARACTERS]}
     return rows
