@@ -1,7 +1,7 @@
 """`dedup forget`: choosing the records, recording the request, and listing the reruns that carry it out."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,12 +12,13 @@ from dedup_assets.errors import DedupError
 from dedup_assets.history.tombstones import describe
 from dedup_assets.job import outdated_by, published_snapshots
 from dedup_assets.kernels.jit import Flags, Numbers
+from dedup_assets.semantic.vectors import forget_vectors, owner_of
 from dedup_assets.settings import Settings
 from dedup_assets.store.files import remove
 from dedup_assets.store.forgotten import Forgotten
 from dedup_assets.store.output import Output
 from dedup_assets.store.published import Published, drop_unpublished
-from dedup_assets.store.records import Records, Shard, read_table
+from dedup_assets.store.records import SHARD_RECORDS, Records, Shard, read_table
 from dedup_assets.store.stage_files import Built
 from dedup_assets.store.texts import as_text
 from dedup_assets.workers import Workers
@@ -44,6 +45,11 @@ class Chosen:
     records: Records
     numbers: Numbers
     ids: list[str]
+
+    def texts(self) -> Iterator[str]:
+        """Read their texts."""
+        for start in range(0, len(self.numbers), SHARD_RECORDS):
+            yield from self.records.take_texts(self.numbers[start : start + SHARD_RECORDS], _workers()).to_pylist()
 
 
 @dataclass(frozen=True)
@@ -73,6 +79,7 @@ class Found:
     def record(self) -> None:
         """Write down what is to be forgotten. From here on any run of these snapshots carries it out."""
         for name, chosen in self.chosen.items():
+            forget_vectors(self.output.vectors, map(owner_of, chosen.texts()))
             added = [] if self.request.whole else [describe(chosen.records, chosen.numbers, _workers())]
             requests = [*Forgotten.read(self.output, name).requests, *added]
             Forgotten(whole=name in self.emptied, requests=requests).write(self.output, name)

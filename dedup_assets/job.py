@@ -10,11 +10,15 @@ import pyarrow as pa
 
 from dedup_assets.errors import DedupError
 from dedup_assets.readers.discovery import InputFile, find_files, identify
+from dedup_assets.semantic import require_extra
+from dedup_assets.semantic.models import Model, find_model
 from dedup_assets.settings import Settings
 from dedup_assets.store.files import fingerprint
 from dedup_assets.store.forgotten import Forgotten
 from dedup_assets.store.output import Output, natural_order
 from dedup_assets.store.published import Delivered, Neighbours, Published
+
+Models = Mapping[tuple[str, str | None], Model]  # by semantic.model and semantic.prefix
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ class Job:
     previous: Published | None
     others: Mapping[str, Published]
     forgotten: Forgotten = field(default_factory=Forgotten)
+    models: Models = field(default_factory=dict)
 
     @property
     def neighbours(self) -> Neighbours:
@@ -122,7 +127,17 @@ def plan(
         previous,
         others,
         Forgotten.read(output, snapshot),
+        find_models(settings),
     )
+
+
+def find_models(settings: Settings) -> Models:
+    """Locate the models that the settings need."""
+    used = [rules.semantic for rules in (settings, *settings.sources.values()) if rules.semantic.action != "off"]
+    if used:
+        require_extra()
+    distinct = {(each.model, each.prefix): each for each in used if not each.column}
+    return {key: find_model(each) for key, each in distinct.items()}
 
 
 def plan_again(output: Output, snapshot: str, settings: Settings | None = None, hurried: bool = False) -> Job:

@@ -20,17 +20,20 @@ from dedup_assets.stages import (
     containment_links,
     decontaminated_set,
     edited_text,
+    embeddings,
     evaluation_items,
     exact_groups,
     normalized_text,
     repeated_passages,
     run_report,
+    semantic_clusters,
     snapshot_index,
     snapshot_inputs,
     snapshot_links,
     survivors,
     verified_clusters,
 )
+from dedup_assets.stages.meaning import revision_of
 from dedup_assets.stages.sources import view_of, window_of
 from dedup_assets.stages.step import Step
 from dedup_assets.store.files import fingerprint
@@ -108,8 +111,12 @@ _DECLARED = [
         ("boilerplate_marks",),
         lambda job: _per_source(job, lambda rules: repr(containment_candidates.rule_of(rules))),
     ),
-    _stage(containment_links, ("verified_clusters", "containment_candidates"), lambda job: _tables(job, "containment")),
-    _stage(survivors, ("containment_links",), lambda job: None),
+    _stage(
+        containment_links, ("verified_clusters", "containment_candidates"), lambda job: _tables(job, "containment"), 2
+    ),
+    _stage(embeddings, ("containment_links",), lambda job: _per_source(job, lambda rules: revision_of(job, rules))),
+    _stage(semantic_clusters, ("embeddings",), lambda job: _tables(job, "semantic")),
+    _stage(survivors, ("semantic_clusters",), lambda job: None),
     _stage(repeated_passages, ("survivors",), lambda job: _per_source(job, window_of)),
     _stage(
         evaluation_items,

@@ -1,6 +1,5 @@
 """`dedup check`: the checks again, on a published result, with the stored records normalised afresh."""
 
-import tempfile
 from pathlib import Path
 
 import duckdb
@@ -8,12 +7,11 @@ import duckdb
 from dedup_assets.checks import suite_process
 from dedup_assets.checks.evidence import Verdict
 from dedup_assets.errors import DedupError
-from dedup_assets.job import Delivery, Job, outdated_by, published_snapshots, settings_of
-from dedup_assets.pipeline import CHECKS, CHECKS_READ, INPUTS
+from dedup_assets.job import outdated_by
+from dedup_assets.pipeline import CHECKS, CHECKS_READ
+from dedup_assets.reopened import other_snapshots, reopened
 from dedup_assets.run import Observer, Run
-from dedup_assets.store.output import Output
 from dedup_assets.store.published import SOURCE_TABLES, Published
-from dedup_assets.store.stage_files import Built
 
 _FILES_SHOWN = 3
 
@@ -22,10 +20,7 @@ def recheck(path: Path, observer: Observer | None = None) -> dict[str, Verdict]:
     """Return every verdict on `DIR/SNAPSHOT`. Nothing under DIR is written."""
     result = Published.open(path)
     manifest, damaged = result.manifest, result.damaged_files(thorough=True)
-    in_place = result.folder.parents[1].name == ".results" if len(result.folder.parents) > 2 else False
-    others = published_snapshots(Output(result.folder.parents[2])) if in_place else {}
-    others.pop(manifest.snapshot, None)
-    changed = outdated_by(result, others)
+    changed = outdated_by(result, other_snapshots(result))
     verdicts = {
         "files_are_intact": Verdict(
             not damaged,
@@ -44,15 +39,9 @@ def recheck(path: Path, observer: Observer | None = None) -> dict[str, Verdict]:
         return verdicts | dict.fromkeys(CHECKS, Verdict(False, "it cannot be recomputed from damaged records"))
 
     suite_process.start()
-    with tempfile.TemporaryDirectory(prefix="dedup-check-") as scratch:
-        job = Job(
-            Output(Path(scratch)), manifest.snapshot, settings_of(result), Delivery(manifest.inputs), {}, result, others
-        )
-        with Run.open(job, observer) as run:
-            run.adopt(INPUTS, Built.open(result.folder / "records"))
-            run.adopt("evaluation_items", Built.open(result.folder / "evaluation"))
-            run.build(*CHECKS_READ)
-            return verdicts | {name: _judge(run, name, result.folder) for name in CHECKS}
+    with reopened(result, observer) as run:
+        run.build(*CHECKS_READ)
+        return verdicts | {name: _judge(run, name, result.folder) for name in CHECKS}
 
 
 def _judge(run: Run, name: str, folder: Path) -> Verdict:

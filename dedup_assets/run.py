@@ -80,8 +80,12 @@ class Run:
     def judge(self, name: str, folder: Path) -> Verdict:
         """Run a check on the outputs in a folder."""
         with self._observed(name):
-            verdict = self.observer.verdicts[name] = CHECKS[name](Evidence(self._step(self.work, *self.stages), folder))
+            verdict = self.observer.verdicts[name] = CHECKS[name](Evidence(self.step(), folder))
         return verdict
+
+    def step(self) -> Step:
+        """Give access to all that has been built."""
+        return self._step(self.work, *self.stages)
 
     def check(self, name: str) -> Verdict:
         """Run a check on this job's report, and keep its verdict for publishing."""

@@ -1,5 +1,5 @@
 -- Each distinct text that is not a leader. The members of a removed leader have followed it, or been clustered again.
-CREATE TABLE placements AS
+CREATE TABLE lexical_placements AS
 WITH held AS (
     SELECT * FROM containment_links
     WHERE removes

@@ -20,5 +20,5 @@ SELECT
 FROM ties
 ANTI JOIN placements AS own ON ties.record = own.record
 LEFT JOIN placements AS theirs ON ties.other = theirs.record
-WHERE theirs.relationship IS DISTINCT FROM 'contained'
+WHERE coalesce(theirs.relationship, 'near_copy') = 'near_copy'
 GROUP BY ties.record;

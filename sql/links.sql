@@ -23,6 +23,15 @@ WITH found AS (
         similarity,
         'contained' AS relationship
     FROM containment_links
+    UNION ALL BY NAME
+    SELECT
+        record,
+        leader AS other,
+        similarity,
+        'paraphrase' AS relationship,
+        if(crosses_scopes, 'scope', NULL) AS crosses
+    FROM semantic_clusters
+    WHERE NOT (crosses_scopes AND record IN (SELECT scope_links.record FROM scope_links))
 ),
 
 own AS (
@@ -42,7 +51,8 @@ SELECT
 FROM own
 QUALIFY
     row_number() OVER (
-        PARTITION BY least(own.record, own.other), greatest(own.record, own.other) ORDER BY own.relationship DESC
+        PARTITION BY least(own.record, own.other), greatest(own.record, own.other)
+        ORDER BY own.relationship = 'paraphrase' ASC, own.relationship DESC
     ) = 1
 UNION ALL BY NAME
 SELECT

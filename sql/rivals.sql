@@ -12,7 +12,9 @@ SELECT
     CASE
         WHEN history.removes THEN 'earlier_snapshot'
         WHEN exact.record <> exact.first_copy THEN 'exact'
-        WHEN near.removes THEN if(near.relationship = 'contained', 'containment', 'near')
+        WHEN near.removes AND near.relationship = 'contained' THEN 'containment'
+        WHEN near.removes AND near.relationship = 'paraphrase' THEN 'semantic'
+        WHEN near.removes THEN 'near'
     END AS removed_by,
     CASE
         WHEN history.removes THEN history.relationship

@@ -1,6 +1,8 @@
 """removals_are_verified"""
 
+from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -12,10 +14,14 @@ from dedup_assets.kernels.overlap import FAILED
 from dedup_assets.matching.pairs import rescore
 from dedup_assets.settings import Rules
 from dedup_assets.stages.containment_links import Holding
+from dedup_assets.stages.meaning import Paraphrasing
+from dedup_assets.stages.semantic_clusters import VECTORS, published_vectors
 from dedup_assets.stages.snapshot_links import Crossing, crossing_rule
 from dedup_assets.stages.sources import test_of, view_of, within_gap
 from dedup_assets.stages.step import Step, numbers
 from dedup_assets.store.records import read_table
+
+_Judge = Callable[[Step, Rules, pa.Table], tuple[Scores, Flags]]
 
 
 def removals_are_verified(evidence: Evidence) -> Verdict:
@@ -26,20 +32,17 @@ def removals_are_verified(evidence: Evidence) -> Verdict:
     found = step.db.row("checks/removals")
     pairs = step.db.run("checks/removed_pairs")
     failing = misstated = 0
+    judges: dict[str, _Judge] = {
+        "copy": _within,
+        "contained": _contained,
+        "paraphrase": lambda step, rules, pairs: _paraphrased(step, rules, pairs, evidence.folder / VECTORS),
+    }
     for group in step.sources.grouped(crossing_rule):
         own = pairs.filter(group.members[pairs["record"].to_numpy()])
-        kinds = own.append_column("row", pa.array(range(len(own)), pa.int64())).group_by(
-            ["earlier_snapshot", "contained"]
-        )
+        kinds = own.append_column("row", pa.array(range(len(own)), pa.int64())).group_by(["earlier_snapshot", "kind"])
         for kind in kinds.aggregate([("row", "list")]).to_batches(1):
             part, snapshot = own.take(kind["row_list"][0].values), kind["earlier_snapshot"][0].as_py()
-            judge = (
-                partial(_across, snapshot=snapshot)
-                if snapshot
-                else _contained
-                if kind["contained"][0].as_py()
-                else _within
-            )
+            judge = partial(_across, snapshot=snapshot) if snapshot else judges[kind["kind"][0].as_py()]
             scores, same = judge(step, group.rules, part)
             passing = (scores >= 0) & _same_as_first_copy(step, group.rules, part)
             as_stated = np.isclose(scores, part["similarity"].to_numpy()) & (same == part["same_text"].to_numpy())
@@ -71,6 +74,14 @@ def _within(step: Step, rules: Rules, pairs: pa.Table) -> tuple[Scores, Flags]:
 def _contained(step: Step, rules: Rules, pairs: pa.Table) -> tuple[Scores, Flags]:
     scores = Holding(step, rules).verify(numbers(pairs["first_copy"]), numbers(pairs["canonical"]))
     return np.where(rules.containment.action == "remove", scores, FAILED), np.zeros(len(pairs), np.bool_)
+
+
+def _paraphrased(step: Step, rules: Rules, pairs: pa.Table, folder: Path) -> tuple[Scores, Flags]:
+    stored, records = read_table(folder), zip(numbers(pairs["first_copy"]), numbers(pairs["canonical"]), strict=True)
+    revision = rules.semantic.calibration.revision if rules.semantic.calibration else ""
+    test = Paraphrasing(step, rules, revision, published_vectors(stored.filter(pc.field("revision") == revision)))
+    scores = [test.score(record, kept) if test.may_remove(record, kept) else FAILED for record, kept in records]
+    return np.array(scores), np.zeros(len(pairs), np.bool_)
 
 
 def _across(step: Step, rules: Rules, pairs: pa.Table, snapshot: str) -> tuple[Scores, Flags]:

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from dedup_assets.cli import backfill, check, counts, forget, lookup, preview, run, ui
+from dedup_assets.cli import backfill, calibrate, check, counts, forget, lookup, preview, run, sample, ui
 from dedup_assets.cli.terminal import Notices, complain, exit_status
 
 app = typer.Typer(
@@ -22,6 +22,8 @@ for command in (
     check.check,
     preview.preview,
     preview.profile,
+    sample.sample,
+    calibrate.calibrate,
     ui.ui,
     backfill.backfill,
     lookup.lookup,

@@ -1,14 +1,12 @@
 """dedup check"""
 
-from pathlib import Path
-from typing import Annotated
+from typer import Exit
 
-from typer import Argument, Exit
-
+from dedup_assets.cli.options import SnapshotPath
 from dedup_assets.cli.terminal import say
 
 
-def check(snapshot: Annotated[Path, Argument(metavar="DIR/SNAPSHOT", help="A published result.")]) -> None:
+def check(snapshot: SnapshotPath) -> None:
     """Recompute the checks from the published files. Exits 1 if one fails."""
     from dedup_assets.cli.progress import progress_bars
     from dedup_assets.recheck import recheck

@@ -15,6 +15,7 @@ _REMOVALS = {
 }
 _LINKS = {
     "within_scopes": "within a source",
+    "paraphrases": "paraphrases",
     "across_scopes": "across scopes",
     "contained": "inside another record",
     "across_snapshots": "to earlier snapshots",

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import pyarrow as pa
 
+from dedup_assets.comparing.measures import Wording
 from dedup_assets.kernels.tokens import FLAG_BITS
 from dedup_assets.matching.alphabet import settle
 from dedup_assets.matching.text import View, prepare
@@ -79,6 +80,11 @@ class Reading:
             re.search(r"\w{1,8}", lower[found.end() : found.end() + 20]) for found in _NEGATION.finditer(lower)
         )
         return [word[0] if word else "" for word in following]
+
+    @cached_property
+    def wording(self) -> Wording:
+        """What a confirmation weighs."""
+        return Wording(self.plain, len(self.negations))
 
     @cached_property
     def parts(self) -> list["Reading"]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from rapidfuzz.distance import Levenshtein
 
 from dedup_assets.comparing.holding import holds_message, holds_story
+from dedup_assets.comparing.measures import margin
 from dedup_assets.comparing.noise import differ_by_noise
 from dedup_assets.comparing.reading import Reading
 from dedup_assets.settings import Rules
@@ -29,11 +30,20 @@ class SecondTests:
     def any(self) -> bool:
         """Whether there is anything to test."""
         near, careful = self.rules.near, self.removing and self.rules.keep.may_lose != "anything"
-        return bool(near.must_agree or near.edit_similarity or near.differences == "noise" or self.by_parts or careful)
+        asked = near.must_agree or near.edit_similarity or near.differences == "noise" or near.confirmation
+        return bool(asked or self.by_parts or careful)
 
     def for_containment(self) -> "SecondTests":
         """Return the tests of a record against one that holds it."""
-        return replace(self, contained=True)
+        return replace(self._without(confirmation=None), contained=True)
+
+    def for_paraphrases(self) -> "SecondTests":
+        """Return the tests that do not ask for the same wording."""
+        lexical = self._without(confirmation=None, edit_similarity=None, differences="any", turns=False)
+        return replace(lexical, structured=False)
+
+    def _without(self, **defaults: object) -> "SecondTests":
+        return replace(self, rules=self.rules.model_copy(update={"near": self.rules.near.model_copy(update=defaults)}))
 
     def passes(self, removed: Reading, kept: Reading, must_quote: bool = False) -> bool:
         """Apply the tests, the cheapest first."""
@@ -41,6 +51,7 @@ class SecondTests:
         return (
             all(self._agree(getattr(removed, kind), getattr(kept, kind)) for kind in near.must_agree)
             and (not self.by_parts or self._parts_match(removed.parts, kept.parts))
+            and (not near.confirmation or margin(near.confirmation, removed.wording, kept.wording) >= 0)
             and (not near.edit_similarity or self._few_edits(removed, kept, near.edit_similarity))
             and (near.differences != "noise" or self._just_noise(removed, kept))
             and (may_lose != "heading" or holds_story(removed, kept))

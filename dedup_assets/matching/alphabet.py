@@ -32,6 +32,7 @@ _UNSPACED_RANGES = [
     (0x1AFF0, 0x1B16F),
 ]
 _HAN_PLANES = slice(0x20000, 0x40000)
+UNSPACED_CHARACTERS = "".join(f"{chr(first)}-{chr(last)}" for first, last in _UNSPACED_RANGES)  # for a regex class
 _HANGUL_LEADS, _HANGUL_VOWELS, _HANGUL_TAILS = range(0x1100, 0x1113), range(0x1161, 0x1176), range(0x11A8, 0x11C3)
 _HANGUL_OPEN_SYLLABLES = range(0xAC00, 0xD7A4, 28)
 

@@ -1,6 +1,16 @@
 """Settings: what can be set (`model`), and how files, profiles and options add up (`layers`)."""
 
 from dedup_assets.settings.layers import load_settings, parse_assignment
-from dedup_assets.settings.model import Columns, EvaluationSet, ProjectSettings, Rules, Settings
+from dedup_assets.settings.model import Columns, Confirmation, EvaluationSet, ProjectSettings, Rules, Semantic, Settings
 
-__all__ = ["Columns", "EvaluationSet", "ProjectSettings", "Rules", "Settings", "load_settings", "parse_assignment"]
+__all__ = [
+    "Columns",
+    "Confirmation",
+    "EvaluationSet",
+    "ProjectSettings",
+    "Rules",
+    "Semantic",
+    "Settings",
+    "load_settings",
+    "parse_assignment",
+]

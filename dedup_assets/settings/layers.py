@@ -4,6 +4,7 @@ import difflib
 import os
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, get_args
 
@@ -16,13 +17,16 @@ from dedup_assets.settings.profiles import merged
 
 
 def load_settings(
-    config: Path | None = None, overrides: Sequence[Mapping[str, Any]] = (), profile: str | None = None
+    config: Path | None = None,
+    overrides: Sequence[Mapping[str, Any]] = (),
+    profile: str | None = None,
+    under: Mapping[str, Any] | None = None,
 ) -> Settings:
-    """Add up the layers. Later wins: defaults, profile, config file, overrides."""
+    """Add up the layers. Later wins: defaults, profile, `under`, config file, overrides."""
     layers = [_anchored(_read(config), config.absolute().parent)] if config else []
-    layers += [_anchored(_nested(layer), Path.cwd()) for layer in overrides]
+    layers += [_anchored(_nested(deepcopy(dict(layer))), Path.cwd()) for layer in overrides]
     try:
-        return Settings.model_validate(merged(*layers, {"profile": profile} if profile else {}))
+        return Settings.model_validate(merged(under or {}, *layers, {"profile": profile} if profile else {}))
     except ValidationError as error:
         # A mistake at the top level is inherited by every source: say it once.
         problems = [each for each in error.errors() if each["loc"][:1] != ("sources",)] or error.errors()
@@ -81,6 +85,15 @@ def _anchored(layer: dict[str, Any], folder: Path) -> dict[str, Any]:
             for key, value in table.items()
         }
 
+    def anchor_model(rules: Any) -> None:
+        """A model is a folder if there is one of that name, and else a name on the hub."""
+        semantic = rules.get("semantic") if isinstance(rules, Mapping) else None
+        if isinstance(semantic, dict) and isinstance(model := semantic.get("model"), str | Path) and model:
+            path = Path(os.path.abspath(folder / Path(model).expanduser()))
+            semantic["model"] = str(path if path.is_dir() or str(model).startswith((".", "~")) else model)
+
+    for rules in (layer, *(layer["sources"].values() if isinstance(layer.get("sources"), Mapping) else [])):
+        anchor_model(rules)
     if isinstance(layer.get("eval"), Mapping):
         layer["eval"] = {name: anchor(table, "path") for name, table in layer["eval"].items()}
     if "project" in layer:

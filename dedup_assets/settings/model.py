@@ -13,11 +13,17 @@ from dedup_assets.settings.profiles import over_profile
 from dedup_assets.workers import Workers
 
 MOST_PERMUTATIONS = 4096
+DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 NAMED_KEEP_RULES = ("earliest", "latest", "longest", "most_complete", "best_ocr", "random")
 
 
 def _listed(value: object) -> object:
     return [value] if isinstance(value, str | int) else value
+
+
+def _unless_false(value: object) -> object:
+    """TOML has no null, and a later layer must be able to take a table away."""
+    return None if value is False else value
 
 
 def _keep_rule(rule: str) -> str:
@@ -41,6 +47,7 @@ def _condition(condition: str) -> str:
 Action = Literal["off", "flag", "remove"]
 Count = Annotated[int, Field(ge=1, le=2**31, strict=True)]
 Share = Annotated[float, Field(ge=0.05, le=1, strict=True)]
+Weight = Annotated[float, Field(allow_inf_nan=False, strict=True)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 
 
@@ -78,6 +85,25 @@ class Boilerplate(Table):
     min_records: Annotated[Count, Field(ge=2)] = 10
 
 
+class Confirmation(Table):
+    """A fitted decision: a pair passes when its measures, each times its weight, add up to `cut` or more."""
+
+    cut: Weight
+    cosine: Weight = 0
+    words: Weight = 0
+    word_pairs: Weight = 0
+    characters: Weight = 0
+    characters_held: Weight = 0
+    stems: Weight = 0
+    stems_held: Weight = 0
+    figures: Weight = 0
+    figures_held: Weight = 0
+    figures_agree: Weight = 0
+    negations: Weight = 0
+    length: Weight = 0
+    alignment: Weight = 0
+
+
 class Near(Table):
     """Near copies."""
 
@@ -91,12 +117,19 @@ class Near(Table):
     must_agree: Annotated[tuple[Literal["numbers", "negations"], ...], BeforeValidator(_listed)] = ()
     differences: Literal["any", "noise"] = "any"
     turns: bool = False
+    confirmation: Annotated[Confirmation | None, BeforeValidator(_unless_false)] = None
 
     @property
     def scheme(self) -> Scheme:
         """The signatures that these settings call for."""
         width = int(self.shingle.partition("_")[2].removesuffix("gram"))
         return Scheme(width, *choose_bands(self.threshold, self.bands, self.rows), self.min_tokens)
+
+    @model_validator(mode="after")
+    def _weighs_no_cosine(self) -> Self:
+        if self.confirmation and self.confirmation.cosine:
+            raise ValueError("only the semantic stage has a cosine to weigh")
+        return self
 
     @model_validator(mode="after")
     def _signature_fits(self) -> Self:
@@ -122,10 +155,31 @@ class Passages(Table):
     min_tokens: Annotated[Count, Field(ge=8, le=1000)] = 50
 
 
-class Semantic(Table):
-    """Duplicates in meaning, which this version does not look for."""
+class Calibration(Table):
+    """What `dedup calibrate` found for one model, which `revision` identifies."""
 
-    action: Literal["off"] = "off"
+    revision: str
+    threshold: Share
+    pairs: Count
+    precision: Annotated[float, Field(ge=0, le=1)]
+    recall: Annotated[float, Field(ge=0, le=1)]
+    confirmation: Confirmation
+
+
+class Semantic(Table):
+    """Duplicates in meaning."""
+
+    action: Action = "off"
+    model: Annotated[str, Field(min_length=1)] = DEFAULT_MODEL
+    prefix: str | None = None
+    column: str | None = None
+    threshold: Share | None = None
+    calibration: Annotated[Calibration | None, BeforeValidator(_unless_false)] = None
+
+    @property
+    def column_revision(self) -> str | None:
+        """What identifies ready vectors, if those are used."""
+        return f"the column {self.column}" if self.column else None
 
 
 class Keep(Table):

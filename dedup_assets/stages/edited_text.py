@@ -10,8 +10,6 @@ from dedup_assets.errors import DedupError
 from dedup_assets.history.index import FIXED_VIEW
 from dedup_assets.kernels.jit import Flags, Numbers
 from dedup_assets.matching.passages import describe, united
-from dedup_assets.matching.spans import locate
-from dedup_assets.matching.text import View
 from dedup_assets.stages.repeated_passages import searches
 from dedup_assets.stages.sources import view_of
 from dedup_assets.stages.step import Step, numbers
@@ -63,7 +61,7 @@ def _boilerplate(step: Step, chosen: Flags) -> Iterator[Numbers]:
         view = view_of(group.rules)
         marks, sizes = step.marks(view), step.collection(view).sizes
         marks = marks[(chosen & group.members)[marks[:, 0]] & (marks[:, 2] - marks[:, 1] < sizes[marks[:, 0]])]
-        blocks, read = np.column_stack([marks[:, 0], _characters_of(step, view, marks)]), step.reader(group.rules)
+        blocks, read = np.column_stack([marks[:, 0], step.characters_of(view, marks)]), step.reader(group.rules)
         for row, (record, start, end) in enumerate(blocks.tolist()):
             # Bullets and rules on a block's first and last line go with it.
             text = read(record).text
@@ -81,7 +79,7 @@ def _repeats(step: Step, kept: Numbers, chosen: Flags, blocks: Numbers) -> Itera
             chosen[found[:, 0]] & (describe(windows.party.collection, found, step.workers)[0] >= windows.layout.window)
         ]
         both = np.concatenate([found[:, :3], found[:, 3:]])
-        own, first = np.split(np.column_stack([both[:, 0], _characters_of(step, FIXED_VIEW, both)]), 2)
+        own, first = np.split(np.column_stack([both[:, 0], step.characters_of(FIXED_VIEW, both)]), 2)
         confirmed = ~_touches(first, blocks) | _touches(own, blocks)
         for group in step.sources.grouped(lambda rules: rules.normalize.case):
             read = step.reader(group.rules)
@@ -123,16 +121,3 @@ def _to_space(outside: str, inside: str) -> int:
 def _end_of(pattern: re.Pattern[str], text: str, start: int) -> int:
     found = pattern.match(text, start)
     return found.end() if found else start
-
-
-def _characters_of(step: Step, view: View, spans: Numbers) -> Numbers:
-    """Turn rows of record, first unit and end unit into rows of first and end character of the original text."""
-    records, order, found = step.records, spans[:, 0].argsort(kind="stable"), np.empty((len(spans), 2), np.int64)
-    cuts = spans[order, 0].searchsorted(records.firsts)
-
-    def fill(number: int) -> None:
-        rows = order[cuts[number] : cuts[number + 1]]
-        found[rows] = locate(records.texts(records.shards[number]), view, spans[rows] - [records.firsts[number], 0, 0])
-
-    step.workers.run(fill, np.flatnonzero(np.diff(cuts)).tolist())
-    return found

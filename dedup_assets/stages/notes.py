@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from dedup_assets.matching.bands import WANTED_RECALL, candidate_probability
+from dedup_assets.stages.meaning import calibration_of, revision_of
 from dedup_assets.stages.step import Step
 
 _NEARLY_ALL = 0.9
@@ -36,6 +37,7 @@ def _why_nothing(step: Step, report: dict[str, Any]) -> str:
         f"copies in an earlier snapshot are only linked ({snapshots:,}; scope.cross_snapshot)": snapshots > 0,
         f"records inside a longer one are only linked ({links['contained']:,})": links["contained"] > 0,
         f"near copies that a rule spares are only linked ({links['within_scopes']:,})": links["within_scopes"] > 0,
+        f"paraphrases are only linked ({links['paraphrases']:,})": links["paraphrases"] > 0,
         "the rules do not remove near copies": bool(
             step.sources.where(lambda rules: rules.near.action != "remove").any()
         ),
@@ -49,6 +51,7 @@ def _why_so_many(step: Step, report: dict[str, Any]) -> str:
         "exact_removed": f"have the same text as another. Check that {_some(report['columns']['text'])} is the text",
         "near_dup_removed": "are near copies, as letters from one template are. To keep them, set near.action=off",
         "containment_removed": "lie inside longer ones",
+        "semantic_removed": "say the same as another, by the calibration",
         "earlier_snapshot_removed": "are copies of records in earlier snapshots",
         "decontam_removed": "are copies of evaluation items. Check that the evaluation sets are not the training data",
     }
@@ -85,6 +88,12 @@ def _on_matching(step: Step, report: dict[str, Any]) -> Iterator[str]:
         yield "No record meets keep.protect, so none was protected."
     if "time" not in report["columns"] and any({"earliest?", "latest?"} & {*each.keep.rule} for each in everyone):
         yield "There is no time column, so the keep rule could not go by time. Name one with columns.time."
+    for rules in everyone:
+        if rules.semantic.action == "remove" and not calibration_of(rules, revision := revision_of(step.job, rules)):
+            other = rules.semantic.calibration
+            cause = f"the calibration is for {other.revision}, not {revision}" if other else "there is no calibration"
+            yield f"Paraphrases are only flagged: {cause}. Begin with: dedup sample --stage semantic"
+            break
     if report["capped_records"]:
         yield (
             f"The search was cut short for {report['capped_records']:,} records "

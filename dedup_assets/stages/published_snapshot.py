@@ -11,16 +11,15 @@ from dedup_assets.store.files import link_file, link_tree
 from dedup_assets.store.published import FORMAT_VERSION, STORE, Manifest, Published, drop_unpublished, publish
 from dedup_assets.store.stage_files import TABLES
 
-_FROM_REPORT = ["kept", "decisions", "links", "passages", "leaks", "index"]
-
 
 def build(step: Step, checks: Mapping[str, str]) -> Published:
     """Publish. `checks` gives what each check said when it passed."""
     job, before = step.job, step.before
     folder = job.output.results(job.snapshot) / uuid4().hex[:12]
     try:
-        for table in _FROM_REPORT:
-            link_tree(before["run_report"].folder / table, folder / table)
+        for table in before["run_report"].folder.iterdir():
+            if table.is_dir():
+                link_tree(table, folder / table.name)
         link_file(before["run_report"].folder / "report.json", folder / "report.json")
         link_tree(before["snapshot_inputs"].folder, folder / "records")
         link_tree(before["evaluation_items"].folder, folder / "evaluation")

@@ -11,10 +11,12 @@ from dedup_assets.settings import Rules
 from dedup_assets.settings.profiles import merged
 from dedup_assets.stages.boilerplate_marks import SHOWN_CHARACTERS, excerpts
 from dedup_assets.stages.keep_rules import LAST_RESORT
+from dedup_assets.stages.meaning import calibration_of, revision_of, threshold_of
 from dedup_assets.stages.notes import notes
 from dedup_assets.stages.outputs import write_outputs
+from dedup_assets.stages.semantic_clusters import VECTORS
 from dedup_assets.stages.step import Step, numbers
-from dedup_assets.store.files import fingerprint, write_json
+from dedup_assets.store.files import fingerprint, link_tree, write_json
 from dedup_assets.store.stage_files import Facts
 
 REMOVED_KEYS = {
@@ -31,6 +33,8 @@ _SAMPLED_PER_KIND = 5
 def build(step: Step) -> Facts:
     """Write the outputs and the report."""
     write_outputs(step)
+    if (vectors := step.before["semantic_clusters"].folder / VECTORS).exists():
+        link_tree(vectors, step.folder / VECTORS)
     entries, marks = step.db.run("index_entries"), step.marks(FIXED_VIEW)
     write_entries(step.folder / "index", entries, marks, step.sources.names)
     report = _report(step)
@@ -47,8 +51,10 @@ def build(step: Step) -> Facts:
 def _report(step: Step) -> dict[str, Any]:
     facts, settings = {name: stage.facts for name, stage in step.before.items()}, step.settings
     sources = step.db.run("run_report").to_pylist()
-    usual_rule = _briefly(settings.rules)
-    own_rules = {name: _briefly(rules) for name, rules in settings.sources.items()}
+    usual, own = (
+        _in_force(step, settings.rules),
+        {name: _in_force(step, rules) for name, rules in settings.sources.items()},
+    )
 
     def total(key: str) -> int:
         return sum(source.get(key, 0) for source in sources)
@@ -69,7 +75,7 @@ def _report(step: Step) -> dict[str, Any]:
         "containment_capped_records": facts["containment_links"]["capped_records"],
         **facts["edited_text"],
         "minhash": _minhash(settings),
-        "semantic": dict.fromkeys(["model", "threshold", "calibration_pairs", "precision_at_threshold"]),
+        "semantic": _semantic(step, settings),
         "keep_rule": [*settings.keep.rule, LAST_RESORT],
         "boilerplate": facts["boilerplate_marks"],
         "passages": _passages(step),
@@ -83,9 +89,24 @@ def _report(step: Step) -> dict[str, Any]:
         | ({"time": [time]} if (time := facts["exact_groups"]["time_column"]) else {}),
         "normalization": facts["normalized_text"]["normalization"],
         "settings": settings.stated(),
-        "sources": [source | {"rule": own_rules.get(source["source"], usual_rule)} for source in sources],
+        "sources": [source | own.get(source["source"], usual) for source in sources],
         "stage_seconds": {name: stage.seconds for name, stage in step.before.items()},
         "removed_sample": _sample(step),
+    }
+
+
+def _in_force(step: Step, rules: Rules) -> dict[str, Any]:
+    return {"rule": _briefly(rules)} | ({"semantic": _semantic(step, rules)} if rules.semantic.action != "off" else {})
+
+
+def _semantic(step: Step, rules: Rules) -> dict[str, Any]:
+    semantic, revision = rules.semantic, revision_of(step.job, rules)
+    model, calibration = step.job.models.get((semantic.model, semantic.prefix)), calibration_of(rules, revision)
+    return {
+        "model": revision and (semantic.column_revision or (model and f"{model.name}@{model.revision}")),
+        "threshold": revision and threshold_of(rules, revision),
+        "calibration_pairs": calibration and calibration.pairs,
+        "precision_at_threshold": calibration and calibration.precision,
     }
 
 

@@ -41,7 +41,7 @@ def within_gap(days: Scores, other: Scores, gap: float) -> Flags:
 def matching_rule(rules: Rules) -> Hashable:
     """Return the rules that say what a duplicate is and which one stays."""
     scope = rules.scope.model_copy(update={"cross_source": "flag", "cross_snapshot": "flag"})
-    return rules.normalize, rules.boilerplate, rules.near, rules.containment, rules.keep, scope
+    return rules.normalize, rules.boilerplate, rules.near, rules.containment, rules.semantic, rules.keep, scope
 
 
 @dataclass(frozen=True)

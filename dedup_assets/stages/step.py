@@ -1,7 +1,7 @@
 """What a stage or a check is handed: the job, a connection, workers, and the stages before it."""
 
 import re
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -21,6 +21,7 @@ from dedup_assets.matching.clustering import Conditions
 from dedup_assets.matching.collection import Collection
 from dedup_assets.matching.index import KeyIndex
 from dedup_assets.matching.minhash import index_bands
+from dedup_assets.matching.spans import locate
 from dedup_assets.matching.text import View
 from dedup_assets.settings import Rules, Settings
 from dedup_assets.stages.sources import Sources
@@ -43,6 +44,11 @@ def numbers(column: pa.ChunkedArray) -> Numbers:
 def as_rows(table: pa.Table) -> Numbers:
     """Return a table of integers as a matrix whose columns are quick to search."""
     return np.stack([numbers(column) for column in table.columns]).T
+
+
+def table_of(rows: Sequence[Sequence[object]], schema: pa.Schema) -> pa.Table:
+    """Return rows of Python values as a table."""
+    return pa.table(list(map(list, zip(*rows, strict=True))), schema=schema) if rows else schema.empty_table()
 
 
 def index_name(view: View, scheme: Scheme) -> str:
@@ -115,6 +121,20 @@ class Step:
     def marked(self, view: View) -> Collection:
         """Return the records in a view, with their boilerplate marks."""
         return self.once(("marked", view), lambda: self.collection(view).with_marks(self.marks(view)))
+
+    def characters_of(self, view: View, spans: Numbers) -> Numbers:
+        """Turn rows of record, first unit and end unit into rows of first and end character of the original text."""
+        records, order, found = self.records, spans[:, 0].argsort(kind="stable"), np.empty((len(spans), 2), np.int64)
+        cuts = spans[order, 0].searchsorted(records.firsts)
+
+        def fill(number: int) -> None:
+            rows = order[cuts[number] : cuts[number + 1]]
+            found[rows] = locate(
+                records.texts(records.shards[number]), view, spans[rows] - [records.firsts[number], 0, 0]
+            )
+
+        self.workers.run(fill, np.flatnonzero(np.diff(cuts)).tolist())
+        return found
 
     def party(self, view: View, records: Numbers, scope: str = "scope") -> Party:
         """Enter records in a search, each in its scope."""

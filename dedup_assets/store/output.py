@@ -47,6 +47,11 @@ class Output:
         """The folder that remembers input files' checksums."""
         return self.root / ".work" / ".checksums"
 
+    @property
+    def vectors(self) -> Path:
+        """The cache of embeddings, which all snapshots share."""
+        return self.root / ".vectors"
+
     def require(self) -> "Output":
         """Refuse a folder without results."""
         if not self.snapshots():

@@ -97,6 +97,12 @@ class Published:
             )
         return cls.open(link) if read_json(link / MANIFEST) else None
 
+    @property
+    def output(self) -> Output | None:
+        """The output folder that it lies in, unless it has been copied out."""
+        above = self.folder.parents
+        return Output(above[2]) if len(above) > 2 and above[1].name == ".results" else None
+
     def records(self) -> Records:
         """Return the stored input rows."""
         return Records.open(self.folder / "records", Built.open(self.folder / "records").facts)

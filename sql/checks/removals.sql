@@ -7,7 +7,7 @@ SELECT
     claimed.earlier_id,
     coalesce(claimed.similarity, -1) AS similarity,
     coalesce(claimed.relationship = 'same_text', FALSE) AS same_text,
-    coalesce(claimed.relationship = 'contained', FALSE) AS contained,
+    if(claimed.relationship IN ('contained', 'paraphrase'), claimed.relationship, 'copy') AS kind,
     own.is_protected,
     claimed.earlier_id IS NOT NULL OR coalesce(
         named.kept AND NOT theirs.is_evaluation

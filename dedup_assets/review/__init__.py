@@ -1,0 +1,1 @@
+"""What people do with a result: label pairs, and fit settings to the labels."""

@@ -1,0 +1,103 @@
+"""Texts to unit vectors, with ONNX Runtime."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import onnxruntime
+from tokenizers import Tokenizer
+
+from dedup_assets.errors import DedupError
+from dedup_assets.kernels.jit import Numbers
+from dedup_assets.semantic import graphs
+from dedup_assets.semantic.models import Model
+from dedup_assets.semantic.vectors import Vectors, unit
+from dedup_assets.workers import Workers
+
+_GPU, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
+_CPU_BATCH_TOKENS, _GPU_BATCH_TOKENS = 256, 1 << 16
+_GPU_FEEDERS = 4  # threads that keep a GPU's queue filled
+
+
+class Embedder:
+    """On a GPU it computes in half precision. On a CPU, in 8 bits, with one batch to a core."""
+
+    def __init__(self, model: Model, half: bool | None = None) -> None:
+        self.model = model
+        try:
+            self._load_tokenizer()
+            half = _GPU in onnxruntime.get_available_providers() if half is None else half
+            self._start(half)
+            if half and not self.on_gpu and _GPU in onnxruntime.get_available_providers():
+                self._start(half=False)  # the build is for GPUs, and the machine has none
+            self.dimensions: int = self._run(np.array([[*self._before, *self._after] or [0]])).shape[1]
+        except DedupError:
+            raise
+        except Exception as error:  # each of the libraries has errors of its own, with no common base
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
+            raise DedupError(f'The model "{model.name}" in {model.folder} cannot be loaded: {cause}') from None
+
+    def embed(self, texts: Sequence[str], workers: Workers) -> Vectors:
+        """A long text is cut into chunks of equal length, and gets their mean. A blank one gets zeros."""
+        by_length: dict[int, list[tuple[int, list[int]]]] = defaultdict(list)
+        cleaned = [text.strip().lower() if self._lower else text.strip() for text in texts]
+        encodings = self._tokenizer.encode_batch(cleaned, add_special_tokens=False, padding=None, truncation=None)
+        for row, encoding in enumerate(encodings):
+            ids = encoding.ids
+            count = -(-len(ids) // self._room)
+            for chunk in range(count):
+                own = ids[chunk * len(ids) // count : (chunk + 1) * len(ids) // count]
+                by_length[len(own)].append((row, own))
+        tasks = [
+            chunks[start : start + step]
+            for length, chunks in sorted(by_length.items(), reverse=True)
+            for step in [max((_GPU_BATCH_TOKENS if self.on_gpu else _CPU_BATCH_TOKENS) // length, 1)]
+            for start in range(0, len(chunks), step)
+        ]
+
+        def run(chunks: list[tuple[int, list[int]]]) -> Vectors:
+            return unit(self._run(np.array([[*self._before, *ids, *self._after] for _, ids in chunks])))
+
+        sums = np.zeros((len(texts), self.dimensions), np.float32)
+        workers = replace(workers, threads=_GPU_FEEDERS) if self.on_gpu else workers
+        for chunks, vectors in zip(tasks, workers.map(run, tasks), strict=True):
+            np.add.at(sums, [row for row, _ in chunks], vectors)
+        return unit(sums)
+
+    def _load_tokenizer(self) -> None:
+        model = self.model
+        self._tokenizer = Tokenizer.from_file(model.folder / "tokenizer.json").compile()
+        self._lower = model.described("sentence_bert_config.json").get("do_lower_case", False)
+        framed, bare, prefix = (
+            self._tokenizer.encode(text, add_special_tokens=special, padding=None, truncation=None).ids
+            for text, special in (("a", True), ("a", False), (model.prefix.rstrip(), False))
+        )
+        start = framed.index(bare[0])
+        self._before, self._after = framed[:start] + prefix, framed[start + len(bare) :]
+        self._room = model.most_tokens - len(self._before) - len(self._after)
+        if self._room < model.most_tokens // 2:
+            raise DedupError(f"semantic.prefix takes over half of the model's {model.most_tokens} tokens.")
+
+    def _start(self, half: bool) -> None:
+        counted = self.model.pooling[1] or not self.model.prefix
+        graph = graphs.sentence_graph(self.model, 0 if counted else len(self._before))
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 4
+        providers = [each for each in (_GPU, _CPU) if each in onnxruntime.get_available_providers()] if half else [_CPU]
+        self._session = onnxruntime.InferenceSession(
+            (graphs.halved(graph) if half else graphs.quantized(graph)).SerializeToString(),
+            options,
+            providers,
+            disabled_optimizers=[] if half else ["SkipLayerNormFusion"],  # on a CPU, 15 times slower than its parts
+        )
+        self.on_gpu = _GPU in self._session.get_providers()
+        self._inputs = [each.name for each in self._session.get_inputs()]
+
+    def _run(self, ids: Numbers) -> Vectors:
+        feed = {"input_ids": ids}
+        if len(self._inputs) > 1:
+            zeros = np.zeros_like(ids)
+            feed |= {"attention_mask": zeros + 1, "token_type_ids": zeros, "position_ids": zeros + range(ids.shape[1])}
+        vectors: Vectors = self._session.run(None, {name: feed[name] for name in self._inputs})[0]
+        return vectors
