@@ -32,6 +32,7 @@ def test_the_same_call_again_has_nothing_to_do(site):
 def test_a_new_threshold_reuses_the_text_and_a_new_evaluation_set_the_clusters(site):
     site.run(corpus())
     deciding = {"candidates", "verified_clusters", "containment_links", "survivors", "repeated_passages"}
+    deciding |= {"embeddings", "semantic_clusters"}
     closing = {"decontaminated_set", "edited_text", "run_report"}
     assert site.run(corpus(), {"near.threshold": 0.9}).made == deciding | closing
     made = site.run(corpus(), {"near.threshold": 0.9} | site.against("quiz", ["hi"])).made
@@ -59,6 +60,8 @@ CHANGES = [
     {"containment.action": "off"},
     {"passages.action": "remove"},
     {"passages.min_tokens": 150},
+    {"semantic.action": "flag"},
+    {"near.confirmation": {"cut": 0.999, "words": 1.0}},
     {"keep.rule": "max:id"},
     {"keep.copies": 2},
     {"keep.protect": "id=a1"},

@@ -17,7 +17,7 @@ from dedup_assets.semantic.models import WEIGHTS, Model
 Array = NDArray[Any]
 
 _FUSED = "com.microsoft"
-_BLOCK = 64  # values that share a scale. One scale for a whole matrix moves cosines by up to 0.06.
+_BLOCK = 32  # values that share a scale. One scale for a whole matrix moves cosines by up to 0.06.
 _KNOWN_MODULES = ("Transformer", "Pooling", "Dense", "Normalize")
 # A layer's query, key, value, their output and its norm, then the feed-forward's two matrices and its norm.
 _FEED_FORWARD = "intermediate.dense output.dense output.LayerNorm"

@@ -26,7 +26,7 @@ from dedup_assets.store.records import Shard
 from dedup_assets.store.texts import PART_BREAK
 from dedup_assets.workers import batches
 
-FLAGGED_FROM = 0.85
+FLAGGED_FROM = 0.8
 _BATCH_CHARACTERS = 1 << 21
 _REMEMBERED = 256
 
@@ -101,7 +101,10 @@ def write_vectors(step: Step, rules: Rules, records: Numbers, path: Path, cache:
         model, read, records = cached_model(step, rules, cache), step.reader(rules), np.sort(records)
         for batch in batches(step.column("normalized_text", "characters")[records] + 256, _BATCH_CHARACTERS):
             parts = embed_parts(step, model, records[batch], [read(record).text for record in records[batch]])
-            put(records[batch], unit(np.array([each.sum(axis=0, dtype=np.float32) for each in parts])))
+            put(
+                records[batch],
+                np.concatenate([each if len(each) == 1 else unit(unit(each).sum(axis=0)[None]) for each in parts]),
+            )
     if stored is None:
         put(records, np.empty((0, 1)))
     return np.asarray(np.load(path, mmap_mode="r"))

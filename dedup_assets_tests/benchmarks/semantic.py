@@ -19,6 +19,7 @@ from dedup_assets.semantic.models import find_model
 from dedup_assets.semantic.neighbours import earlier_neighbours
 from dedup_assets.semantic.vectors import CachedModel, unit
 from dedup_assets.settings import Semantic, Settings
+from dedup_assets.settings.model import DEFAULT_MODEL
 
 WORKERS = Settings().resources.workers()
 PEER = """
@@ -42,7 +43,7 @@ def pieces(corpus, separator, shortest, longest):
     return texts.sort(pl.col("text").hash(0)).collect()["text"].to_list()
 
 
-def speed(corpus, python, name=Semantic().model):
+def speed(corpus, python, name=DEFAULT_MODEL):
     embedder = Embedder(find_model(Semantic(model=name)))
     for kind, texts, count in (
         ("sentences", pieces(corpus, ". ", 8, 25), 2000),

@@ -53,7 +53,11 @@ def test_a_mistake_is_named(assignment, said):
 def test_the_manual_lists_every_setting():
     manual = (ROOT / "docs/settings.md").read_text()
     keys = [key for key in _known_keys(Settings, []) if not key.startswith(("sources.", "eval.NAME.columns"))]
-    assert [key for key in keys if f"`{key}`" not in manual] == []
+    fitted = [key for key in keys if ".confirmation." in key or ".calibration." in key]
+    assert [key for key in keys if f"`{key}`" not in manual and key not in fitted] == []
+    assert [
+        key for key in fitted if f"`{key.rpartition('.')[2]}`" not in (ROOT / "docs/calibration.md").read_text()
+    ] == []
 
 
 def test_a_profile_adds_to_the_columns_that_must_match_and_replaces_another_profile():
