@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from dedup_assets.errors import DedupError
 from dedup_assets.history.tombstones import describe
-from dedup_assets.job import outdated_by, published_snapshots
+from dedup_assets.job import find_models, outdated_by, published_snapshots, settings_of
 from dedup_assets.kernels.jit import Flags, Numbers
 from dedup_assets.semantic.vectors import forget_vectors, owner_of
 from dedup_assets.settings import Settings
@@ -83,6 +83,18 @@ class Found:
             added = [] if self.request.whole else [describe(chosen.records, chosen.numbers, _workers())]
             requests = [*Forgotten.read(self.output, name).requests, *added]
             Forgotten(whole=name in self.emptied, requests=requests).write(self.output, name)
+
+
+def require_models(output: Output) -> None:
+    """Forgetting makes the results again, so it must not begin unless their models are at hand."""
+    for name, result in published_snapshots(output).items():
+        try:
+            find_models(settings_of(result))
+        except DedupError as error:
+            raise DedupError(
+                f'Nothing was forgotten, as the snapshot "{name}" cannot be made again. Bring its model back, '
+                f"or first give it other settings with dedup run. {error}"
+            ) from None
 
 
 def prepare(output: Output, request: Request) -> Found:

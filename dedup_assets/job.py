@@ -13,10 +13,12 @@ from dedup_assets.readers.discovery import InputFile, find_files, identify
 from dedup_assets.semantic import require_extra
 from dedup_assets.semantic.models import Model, find_model
 from dedup_assets.settings import Settings
+from dedup_assets.settings.model import Split
 from dedup_assets.store.files import fingerprint
 from dedup_assets.store.forgotten import Forgotten
 from dedup_assets.store.output import Output, natural_order
-from dedup_assets.store.published import Delivered, Neighbours, Published
+from dedup_assets.store.published import ALLOWLIST, Delivered, Neighbours, Published
+from dedup_assets.store.verdicts import ByPair
 
 Models = Mapping[tuple[str, str | None], Model]  # by semantic.model and semantic.prefix
 
@@ -48,6 +50,9 @@ class Job:
     others: Mapping[str, Published]
     forgotten: Forgotten = field(default_factory=Forgotten)
     models: Models = field(default_factory=dict)
+    allowlist: str = ""
+    verdicts: ByPair = field(default_factory=dict)
+    split_lasts: bool = False
 
     @property
     def neighbours(self) -> Neighbours:
@@ -118,6 +123,9 @@ def plan(
     if not isinstance(inputs, Delivery):
         inputs = _deliver(inputs, [output.root, *paths.values()], output, settings, hurried)
     others = {name: other for name, other in published.items() if name != snapshot}
+    split_lasts = bool(previous and previous.manifest.split_lasts and not settings.split.asked)
+    if previous and split_lasts:
+        settings = settings.model_copy(update={"split": settings_of(previous).split})
     return Job(
         output,
         snapshot,
@@ -128,12 +136,30 @@ def plan(
         others,
         Forgotten.read(output, snapshot),
         find_models(settings),
+        _allowlist(settings, previous if inputs.files is None else None),
+        output.verdicts.of_people(),
+        split_lasts,
     )
+
+
+def _allowlist(settings: Settings, stored: Published | None) -> str:
+    """A job that is planned from its store uses the stored list, if the file has gone."""
+    path = settings.decontam.allowlist
+    if path and stored and not path.exists() and path == settings_of(stored).decontam.allowlist:
+        path = stored.folder / ALLOWLIST
+    try:
+        return path.read_text(encoding="utf-8-sig") if path else ""
+    except OSError as error:
+        raise DedupError(f"Cannot read decontam.allowlist, {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise DedupError(f"decontam.allowlist, {path}, is not in UTF-8. Save it so.") from None
 
 
 def find_models(settings: Settings) -> Models:
     """Locate the models that the settings need."""
     used = [rules.semantic for rules in (settings, *settings.sources.values()) if rules.semantic.action != "off"]
+    if settings.decontam.by_meaning:
+        used.append(settings.semantic.model_copy(update={"column": None}))
     if used:
         require_extra()
     distinct = {(each.model, each.prefix): each for each in used if not each.column}
@@ -149,7 +175,8 @@ def plan_again(output: Output, snapshot: str, settings: Settings | None = None, 
     if previous is None:
         raise DedupError(f'{output.root} has no result for the snapshot "{snapshot}". Make one with dedup run.')
     before, manifest = settings_of(previous), previous.manifest
-    settings = settings or before
+    # A split that lasts is not the settings' own: planning adds it.
+    settings = settings or (before.model_copy(update={"split": Split()}) if manifest.split_lasts else before)
     if settings.columns != before.columns:
         raise DedupError(
             f'Other columns need the input files of the snapshot "{snapshot}". Run it again with dedup run.'

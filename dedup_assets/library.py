@@ -20,6 +20,8 @@ from dedup_assets.store.files import read_json
 from dedup_assets.store.output import Output
 from dedup_assets.store.records import read_table
 
+_TABLES = ("decisions", "links", "passages", "leaks", "evaluation_results", "ignored_phrases")
+
 
 @dataclass(frozen=True, repr=False)
 class Result(Generic[Frame]):
@@ -30,6 +32,9 @@ class Result(Generic[Frame]):
     links: Frame
     passages: Frame
     leaks: Frame
+    evaluation_results: Frame
+    ignored_phrases: Frame
+    splits: Frame | None
     report: dict[str, Any]
 
     def __repr__(self) -> str:
@@ -81,10 +86,13 @@ def deduplicate(
         )
         if out:
             run.publish()
-        tables = {name: read_table(folder / name) for name in ("decisions", "links", "passages", "leaks")}
+        tables = {name: read_table(folder / name) for name in _TABLES}
+        splits = like(frame, read_table(folder / "splits")) if run.job.settings.split.asked else None
         report, names = read_json(folder / "report.json"), kept_schema(table.schema).names[: table.num_columns]
         kept = kept_rows(frame, tables["decisions"], names, ADDED_COLUMNS.names)
         if report["edited_records"]:
             place = table.column_names.index(report["columns"]["text"][0])
             kept = with_column(kept, place, read_table(folder / "kept", [names[place]])[0])
-        return Result(kept=kept, report=report, **{name: like(frame, each) for name, each in tables.items()})
+        return Result(
+            kept=kept, report=report, splits=splits, **{name: like(frame, each) for name, each in tables.items()}
+        )

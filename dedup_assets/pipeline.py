@@ -23,6 +23,8 @@ from dedup_assets.stages import (
     embeddings,
     evaluation_items,
     exact_groups,
+    leak_neighbours,
+    leak_overlaps,
     normalized_text,
     repeated_passages,
     run_report,
@@ -30,6 +32,7 @@ from dedup_assets.stages import (
     snapshot_index,
     snapshot_inputs,
     snapshot_links,
+    splits,
     survivors,
     verified_clusters,
 )
@@ -129,10 +132,28 @@ _DECLARED = [
             job.neighbours.held_out,
         ],
     ),
-    _stage(decontaminated_set, ("survivors", "evaluation_items"), lambda job: job.settings.decontam.action),
+    _stage(
+        leak_overlaps,
+        ("survivors", "evaluation_items"),
+        lambda job: [job.settings.decontam.model_dump(include={"action", "overlap", "max_families"}), job.allowlist],
+    ),
+    _stage(leak_neighbours, ("exact_groups", "evaluation_items"), leak_neighbours.revision),
+    _stage(
+        decontaminated_set,
+        ("leak_overlaps", "leak_neighbours"),
+        lambda job: [
+            job.settings.decontam.model_dump(mode="json"),
+            job.verdicts,
+            job.output.verdicts.round(job.snapshot),
+        ],
+        2,
+    ),
+    _stage(splits, ("decontaminated_set",), lambda job: job.settings.split.model_dump(mode="json")),
     _stage(edited_text, ("decontaminated_set",), lambda job: _tables(job, "boilerplate", "passages")),
     _stage(
-        run_report, ("edited_text", "repeated_passages"), lambda job: [job.settings.stated(), job.inputs.stated.skipped]
+        run_report,
+        ("edited_text", "repeated_passages", "splits"),
+        lambda job: [job.settings.stated(), job.inputs.stated.skipped],
     ),
 ]
 STAGES = {stage.name: stage for stage in _DECLARED}
@@ -160,7 +181,7 @@ def fingerprints(job: Job) -> dict[str, str]:
         found[stage.name] = fingerprint(
             stage.name, stage.version, [found[parent] for parent in stage.parents], stage.reads(job)
         )
-    return found | {PUBLISHED: fingerprint(found[REPORT], job.inputs.stated.patterns)}
+    return found | {PUBLISHED: fingerprint(found[REPORT], job.inputs.stated.patterns, job.split_lasts)}
 
 
 def is_current(job: Job) -> bool:

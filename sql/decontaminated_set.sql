@@ -1,49 +1,95 @@
--- A cluster goes whole. A member that is no copy of the item itself names the member that is.
+-- A cluster goes whole. A member that does not leak the set itself names the member that does.
 CREATE TABLE leaks AS
-WITH best AS (
+WITH own AS (
     SELECT
-        item_matches.*,
+        exact.record,
+        listed.item,
+        listed.eval_set,
+        listed.layer,
+        listed.score,
+        coalesce(quoted_runs.quoted, listed.passage) AS quoted,
+        listed.is_leak,
+        listed.removes,
+        listed.verdict,
+        listed.judge,
+        printf('p%016x%016x', listed.item_key, listed.text_key) AS pair
+    FROM listed
+    INNER JOIN exact_groups AS exact ON listed.record = exact.first_copy
+    LEFT JOIN quoted_runs
+        ON
+            listed.field = quoted_runs.field
+            AND listed.start_unit = quoted_runs.start_unit AND listed.end_unit = quoted_runs.end_unit
+),
+
+witnesses AS (
+    SELECT
+        listed.*,
         survivors.leader
-    FROM item_matches
-    INNER JOIN survivors ON item_matches.record = survivors.record
-    INNER JOIN exact_groups AS exact ON item_matches.record = exact.record
+    FROM listed
+    INNER JOIN survivors ON listed.record = survivors.record
+    WHERE listed.removes OR (listed.is_leak AND NOT listed.acts)
     QUALIFY
         row_number() OVER (
-            PARTITION BY survivors.leader, item_matches.eval_set ORDER BY item_matches.score DESC, exact.rank ASC
+            PARTITION BY survivors.leader, listed.eval_set
+            ORDER BY listed.removes DESC, listed.score DESC, listed.rank ASC, listed.item_key ASC, listed.item ASC
         ) = 1
+),
+
+both_kinds AS (
+    SELECT * FROM own
+    UNION ALL BY NAME
+    SELECT
+        survivors.record,
+        witnesses.item,
+        witnesses.eval_set,
+        'cluster' AS layer,
+        witnesses.score,
+        TRUE AS is_leak,
+        witnesses.removes,
+        witnesses.record AS through_record
+    FROM survivors
+    INNER JOIN witnesses ON survivors.leader = witnesses.leader
+    ANTI JOIN own
+        ON
+            survivors.record = own.record AND witnesses.eval_set = own.eval_set
+            AND own.is_leak AND witnesses.removes <= own.removes
 )
 
 SELECT
-    survivors.record,
-    best.eval_set,
-    coalesce(own.eval_id, best.eval_id) AS eval_id,
-    if(own.record IS NULL, best.eval_snapshot, own.eval_snapshot) AS eval_snapshot,
-    coalesce(own.layer, 'cluster') AS layer,
-    coalesce(own.score, best.score) AS score,
-    if(own.record IS NULL, best.record, NULL) AS through_record
-FROM survivors
-INNER JOIN best ON survivors.leader = best.leader
-INNER JOIN exact_groups AS exact ON survivors.record = exact.record
-LEFT JOIN item_matches AS own ON exact.first_copy = own.record AND best.eval_set = own.eval_set;
-
-CREATE TABLE decontaminated_set AS
-SELECT
-    survivors.record,
-    survivors.copy_count
-FROM survivors
-WHERE survivors.removed_by IS NULL AND NOT ($removing AND survivors.record IN (SELECT leaks.record FROM leaks));
+    both_kinds.* EXCLUDE (item), -- noqa: RF02
+    items.eval_id,
+    items.eval_snapshot
+FROM both_kinds
+INNER JOIN items ON both_kinds.item = items.item;
 
 CREATE TABLE removed_leaks AS
 SELECT
     record,
     max(score) FILTER (through_record IS NULL) AS score
 FROM leaks
-WHERE $removing
+WHERE $removing AND removes
 GROUP BY record;
+
+CREATE TABLE decontaminated_set AS
+SELECT
+    survivors.record,
+    survivors.copy_count
+FROM survivors
+ANTI JOIN removed_leaks ON survivors.record = removed_leaks.record
+WHERE survivors.removed_by IS NULL;
 
 SELECT
     count(*) AS output_records,
-    count(*) FILTER (decontaminated_set.copy_count > 1) AS kept_with_copy_count,
-    coalesce(max(decontaminated_set.copy_count), 0) AS largest_copy_count,
-    (SELECT count(DISTINCT leaks.record) FROM leaks) AS leaked_records
-FROM decontaminated_set;
+    count(*) FILTER (kept.copy_count > 1) AS kept_with_copy_count,
+    coalesce(max(kept.copy_count), 0) AS largest_copy_count,
+    count(*) FILTER (kept.record IN (SELECT leak_cuts.record FROM leak_cuts)) AS cut_records,
+    count(*) FILTER (
+        kept.record IN (
+            SELECT leaks.record FROM leaks
+            ANTI JOIN leak_cuts ON leaks.record = leak_cuts.record
+            WHERE leaks.is_leak
+        )
+    ) AS kept_leaks,
+    (SELECT count(DISTINCT leaks.record) FILTER (leaks.is_leak) FROM leaks) AS leaked_records,
+    (SELECT count(listed.verdict) FROM listed) AS judged_pairs
+FROM decontaminated_set AS kept;

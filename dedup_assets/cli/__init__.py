@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from dedup_assets.cli import backfill, calibrate, check, counts, forget, lookup, preview, run, sample, ui
+from dedup_assets.cli import backfill, calibrate, check, counts, forget, judge, lookup, preview, run, sample, split, ui
 from dedup_assets.cli.terminal import Notices, complain, exit_status
 
 app = typer.Typer(
@@ -24,6 +24,8 @@ for command in (
     preview.profile,
     sample.sample,
     calibrate.calibrate,
+    judge.judge,
+    split.split,
     ui.ui,
     backfill.backfill,
     lookup.lookup,

@@ -50,6 +50,10 @@ def calibrate(
     titles = {name: "All records" if name is None else f'Source "{name}"' for name in results}
     for title, result in zip(titles.values(), results.values(), strict=True):
         say("\n  ".join([f"{title}: {result.description[0]}", *result.description[1:]]))
+    if stage == "near" and (
+        idle := [titles[name] for name in results if settings.rules_for(name).near.action != "remove"]
+    ):
+        say(f"{', '.join(idle)}: near.action is not remove, so this rule will remove nothing.")
     write_settings(out, results)
     plot = out.with_suffix(f".{stage}.svg")
     plot.write_text(precision_recall({titles[name]: each.fit for name, each in results.items()}), encoding="utf-8")

@@ -22,7 +22,7 @@ def forget(
 ) -> None:
     """Take records or a snapshot out of every store, index and report, and bring back the copies they had replaced."""
     from dedup_assets.cli.execute import execute
-    from dedup_assets.forgetting import Request, clear_away, next_rerun, prepare
+    from dedup_assets.forgetting import Request, clear_away, next_rerun, prepare, require_models
     from dedup_assets.job import plan_again
     from dedup_assets.orchestration.erasure import erase_runs
     from dedup_assets.project import Project
@@ -47,6 +47,7 @@ def forget(
         return first is not None
 
     with output.locked():
+        require_models(output)
         resumed = not dry_run and carry_out()
         found = prepare(output, Request(ids or [], {name: value for name, _, value in conditions}, snapshot))
         if not found.chosen and not resumed:

@@ -28,6 +28,7 @@ def run(
     from dedup_assets.job import made_stale, plan
     from dedup_assets.readers.discovery import set_name
     from dedup_assets.settings import load_settings, parse_assignment
+    from dedup_assets.store.files import read_json
     from dedup_assets.store.output import Output, check_snapshot_name
 
     check_snapshot_name(snapshot)
@@ -46,6 +47,8 @@ def run(
         raise DedupError("Say where the result goes: --out DIR")
     output = Output(folder.resolve())
     with output.locked():
+        if (read_json(output.link(snapshot) / "report.json") or {}).get("decontamination", {}).get("unanswered"):
+            output.verdicts.next_round(snapshot)
         execute(plan(output, snapshot, settings, inputs))
         if stale := made_stale(output, snapshot):
             say(f"These snapshots are now stale: {', '.join(stale)}. Rerun them with: dedup backfill {folder}")

@@ -20,6 +20,11 @@ _LINKS = {
     "contained": "inside another record",
     "across_snapshots": "to earlier snapshots",
 }
+_LAYERS = {"copies": "copies", "overlap": "13-grams and whole fields", "semantic": "paraphrases"}
+_SPLIT_NOTES = {
+    "moved": "earlier records left training with their groups",
+    "without_time": "records have no time, and count as the earliest",
+}
 
 
 def summarize(report: Mapping[str, Any], verdicts: Mapping[str, Verdict]) -> str:
@@ -38,8 +43,30 @@ def summarize(report: Mapping[str, Any], verdicts: Mapping[str, Verdict]) -> str
         lines.append(f"Linked and kept: {', '.join(links)}")
     if report["edited_records"]:
         lines.append(f"Cut: {report['edited_characters']:,} characters from {report['edited_records']:,} records")
+    lines += _search(report["decontamination"])
+    if splits := report["splits"]:
+        sizes = (f"{splits[name]:,} {name}" for name in ("train", "validation", "test") if splits[name])
+        lines.append(f"Split: {', '.join(sizes)}, in {splits['groups']:,} groups of up to {splits['largest_group']:,}")
+        lines += [f"  {splits[key]:,} {label}" for key, label in _SPLIT_NOTES.items() if splits[key]]
     lines += report["notes"]
     lines += [f"Warning from {name}: {verdict.finding}." for name, verdict in verdicts.items() if not verdict.passed]
     if verdicts:
         lines.append(f"Checks passed: {sum(verdict.passed for verdict in verdicts.values())} of {len(verdicts)}")
     return "\n".join(lines)
+
+
+def _search(search: Mapping[str, Any]) -> list[str]:
+    """Say what was looked for, so that "no leak" claims no more than that."""
+    if not search["sets"]:
+        return []
+    ran, skipped = (
+        [label for name, label in _LAYERS.items() if (name in search["layers"]) == did] for did in (True, False)
+    )
+    judged = f" Judged: {search['judged_pairs']:,} pairs." * ("judge" in search["layers"])
+    lines = [
+        f"Searched for leaks as {', '.join(ran)}" + f"; not as {' or '.join(skipped)}" * bool(skipped) + f".{judged}"
+    ]
+    for each in search["sets"]:
+        share = f"{each['leaked_items']:,} of {each['items']:,} items leaked ({each['contaminated_share']:.1%})"
+        lines.append(f"  {each['name']}: {share}" + f", {each['undecided']:,} undecided" * bool(each["undecided"]))
+    return lines

@@ -12,7 +12,13 @@ from dedup_assets.settings import Confirmation
 
 _WORD = re.compile(rf"[{UNSPACED_CHARACTERS}]|[^\s!-/:-@\[-`{{-~\u2000-\u206f«»¿¡、。{UNSPACED_CHARACTERS}]+")
 _FIGURE = re.compile(r"\d+")
-_THOUSANDS = re.compile(r"(?<=\d)[,. ](?=\d{3}\b)")
+_TERM = re.compile(rf"\d+(?:\.\d+)?|[{UNSPACED_CHARACTERS}]|[^\W\d_{UNSPACED_CHARACTERS}]+")
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_AMOUNT = re.compile(r"(?:(?<![\w)-])[-−])?\d+(?:[.,:/-]\d+)*")
+_IDLE_ZEROS = re.compile(r"(?<![\d.])0+(?=\d)|\.0+$")
+_EMOJI = re.compile(r"[\u2600-\u27bf\U0001f000-\U0001faff]")
+_SCALES = {"hundred", "thousand", "million", "billion", "trillion"}
+_THOUSANDS = re.compile(r"(?<=\d)(?<!\b0)[,. ](?=\d{3}\b)")
 _SPELLED = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _AS_FIGURE = {word: str(value) for value, word in enumerate(_SPELLED)}
 _STEM, _ALIGNED_CHARACTERS = 5, 4000
@@ -45,9 +51,16 @@ class Wording:
 
     @cached_property
     def amounts(self) -> Counter[str]:
-        """The figures, however thousands are written, and the small English number words as figures."""
-        written = (each.lstrip("0") or "0" for each in _FIGURE.findall(_THOUSANDS.sub("", self.plain)))
-        return Counter([*written, *filter(None, map(_AS_FIGURE.get, self.sequence))])
+        """The figures, however thousands and decimals are written, English number words, and emoji."""
+        written = (each.replace(",", ".").replace("−", "-") for each in _AMOUNT.findall(_THOUSANDS.sub("", self.plain)))
+        words = (_AS_FIGURE.get(word, word) for word in self.sequence if word in _AS_FIGURE or word in _SCALES)
+        return Counter([*(_IDLE_ZEROS.sub("", each) for each in written), *words, *_EMOJI.findall(self.plain)])
+
+
+def rare_terms(text: str) -> set[str]:
+    """Return what rewording tends to leave: the starts of words, also inside identifiers, and the figures."""
+    words = _TERM.findall(_HUMP.sub(" ", _THOUSANDS.sub("", text)).casefold())
+    return {_AS_FIGURE.get(word, word if word[0].isdigit() else word[:_STEM]) for word in words}
 
 
 def _shared(one: Set[Hashable], other: Set[Hashable]) -> float:
@@ -90,7 +103,7 @@ def margin(confirmation: Confirmation, one: Wording, other: Wording, cosine: flo
 
 
 def contradict(one: Wording, other: Wording) -> bool:
-    """Tell whether each text has a figure that the other lacks, or only one is negated. A cosine sees neither."""
+    """Tell whether each text has a figure or emoji that the other lacks, or only one is negated."""
     return bool(one.amounts - other.amounts and other.amounts - one.amounts) or (not one.negations) != (
         not other.negations
     )

@@ -60,6 +60,14 @@ class Buckets:
     sizes: Numbers
     first_crowded: int
 
+    def with_several(self, sides: Numbers) -> "Buckets":
+        """Keep the buckets whose nodes are not all on one side."""
+        own, firsts = sides[self.members >> 1], self.sizes.cumsum() - self.sizes
+        mixed = np.minimum.reduceat(own, firsts) < np.maximum.reduceat(own, firsts)
+        return Buckets(
+            self.members[mixed.repeat(self.sizes)], self.sizes[mixed], int(mixed[: self.first_crowded].sum())
+        )
+
 
 @dataclass(frozen=True)
 class _Groups:

@@ -66,9 +66,11 @@ def cluster(party: Party, buckets: Buckets, test: Test, workers: Workers, condit
     return _settle(party, None, buckets, test, workers, conditions)
 
 
-def link(party: Party, sides: Numbers, buckets: Buckets, test: Test, workers: Workers) -> Matches:
+def link(
+    party: Party, sides: Numbers, buckets: Buckets, test: Test, workers: Workers, conditions: Conditions = _PLAIN
+) -> Matches:
     """Find for each record the most similar earlier one on another side."""
-    return _settle(party, None, buckets, test, workers, _PLAIN, sides)
+    return _settle(party, None, buckets, test, workers, conditions, sides)
 
 
 def near_copies(

@@ -18,6 +18,7 @@ from dedup_assets.settings import Rules
 from dedup_assets.workers import Workers
 
 FEWEST_OF_EACH = 10
+_REACH = 2  # a semantic calibration holds for texts up to this many times as long as its longest
 _LEAST_SEPARATION = 0.65  # the chance that a duplicate outscores a pair that is none
 
 
@@ -87,6 +88,7 @@ def calibrate(
         "revision": model.revision if model else rules.semantic.column_revision,
         "threshold": rule.threshold,
         "pairs": len(measured.truth),
+        "max_characters": _REACH * max(len(text) for pair in pairs for text in (pair.left, pair.right)),
         "precision": round(fit.precision.value, 3),
         "recall": round(fit.recall.value, 3),
         "confirmation": confirmation,
@@ -112,7 +114,8 @@ def _require_both_kinds(pairs: Measured, stage: Stage, rules: Rules) -> None:
         which, low, high = "less similar", 0.0, float(np.quantile(values, 0.25)) if len(values) else 1.0
     raise UnsupportedError(
         f"The labels cannot support a choice: {duplicates:,} pairs are duplicates and {others:,} are not, "
-        f"exact copies aside, and it takes {FEWEST_OF_EACH} of each. Label more pairs, above all {which} ones: "
+        f"exact copies and blank rows aside, and it takes {FEWEST_OF_EACH} of each. "
+        f"Label more pairs, above all {which} ones: "
         + _next_sample(stage, kind, low, high)
     )
 

@@ -56,8 +56,9 @@ def measure_semantically(
     if model:
         parts = [each.text.split(PART_BREAK) for pair in readings for each in pair]
         flat = [part for each in parts for part in each]
-        vectors = np.split(CachedModel(model).embed(flat, [0] * len(flat), workers), np.cumsum(list(map(len, parts))))
-        cosine = np.array([least_cosine(*vectors[2 * row : 2 * row + 2]) for row in range(len(pairs))])
+        chunks = iter(CachedModel(model).embed(flat, [0] * len(flat), workers))
+        vectors = [[next(chunks) for _ in each] for each in parts]
+        cosine = np.array(list(map(least_cosine, vectors[::2], vectors[1::2])))
     elif any(pair.similarity is None for pair in pairs):
         raise DedupError(
             'With semantic.column, every pair needs its cosine under "similarity", as dedup sample writes.'

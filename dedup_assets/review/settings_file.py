@@ -8,7 +8,7 @@ import tomlkit
 
 from dedup_assets.review.calibrate import Calibrated
 
-_TABLES = ("confirmation", "calibration")
+_NOT_INHERITED = ("confirmation", "bands", "rows")
 
 
 def write_settings(path: Path, results: Mapping[str | None, Calibrated]) -> None:
@@ -20,7 +20,8 @@ def write_settings(path: Path, results: Mapping[str | None, Calibrated]) -> None
             table = table.setdefault(name, tomlkit.table(is_super_table=True))
         table = table.setdefault(result.stage, tomlkit.table())
         for key, value in _whole(result.table, source is not None).items():
-            table.pop(key, None)
+            if value is None or isinstance(table.get(key), Mapping):
+                table.pop(key, None)
             if value is not None:
                 table[key] = value
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -30,5 +31,7 @@ def write_settings(path: Path, results: Mapping[str | None, Calibrated]) -> None
 
 
 def _whole(table: Mapping[str, Any], inherits: bool) -> dict[str, Any]:
-    """A source that has no fitted table of its own must not take the top level's."""
-    return {key: False if inherits and key in _TABLES and value is None else value for key, value in table.items()}
+    """A source that must not take the top level's bands or weights, which are for another threshold."""
+    return {
+        key: False if inherits and key in _NOT_INHERITED and value is None else value for key, value in table.items()
+    }

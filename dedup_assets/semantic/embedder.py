@@ -12,11 +12,12 @@ from dedup_assets.errors import DedupError
 from dedup_assets.kernels.jit import Numbers
 from dedup_assets.semantic import graphs
 from dedup_assets.semantic.models import Model
-from dedup_assets.semantic.vectors import Vectors, unit
+from dedup_assets.semantic.vectors import Vectors, mark_of, unit
 from dedup_assets.workers import Workers
 
 _GPU, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 _CPU_BATCH_TOKENS, _GPU_BATCH_TOKENS = 256, 1 << 16
+_MOST_UNKNOWN = 0.1  # of the tokens. A model gives all texts in a script that it lacks the same vector.
 _GPU_FEEDERS = 4  # threads that keep a GPU's queue filled
 
 
@@ -38,17 +39,20 @@ class Embedder:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
             raise DedupError(f'The model "{model.name}" in {model.folder} cannot be loaded: {cause}') from None
 
-    def embed(self, texts: Sequence[str], workers: Workers) -> Vectors:
-        """A long text is cut into chunks of equal length, and gets their mean. A blank one gets zeros."""
-        by_length: dict[int, list[tuple[int, list[int]]]] = defaultdict(list)
-        cleaned = [text.strip().lower() if self._lower else text.strip() for text in texts]
+    def embed(self, texts: Sequence[str], workers: Workers) -> list[Vectors]:
+        """Return a vector for each chunk of each text. A blank text gets zeros, and an unreadable one its mark."""
+        by_length: dict[int, list[tuple[Vectors, list[int]]]] = defaultdict(list)
+        cleaned, found = [text.strip().lower() if self._lower else text.strip() for text in texts], list[Vectors]()
         encodings = self._tokenizer.encode_batch(cleaned, add_special_tokens=False, padding=None, truncation=None)
-        for row, encoding in enumerate(encodings):
-            ids = encoding.ids
+        for text, ids in zip(cleaned, (encoding.ids for encoding in encodings), strict=True):
             count = -(-len(ids) // self._room)
+            if text and (not ids or ids.count(self._unknown) > _MOST_UNKNOWN * len(ids)):
+                found.append(mark_of(text, self.dimensions))
+                continue
+            found.append(np.zeros((count or 1, self.dimensions), np.float32))
             for chunk in range(count):
                 own = ids[chunk * len(ids) // count : (chunk + 1) * len(ids) // count]
-                by_length[len(own)].append((row, own))
+                by_length[len(own)].append((found[-1][chunk], own))
         tasks = [
             chunks[start : start + step]
             for length, chunks in sorted(by_length.items(), reverse=True)
@@ -56,18 +60,20 @@ class Embedder:
             for start in range(0, len(chunks), step)
         ]
 
-        def run(chunks: list[tuple[int, list[int]]]) -> Vectors:
+        def run(chunks: list[tuple[Vectors, list[int]]]) -> Vectors:
             return unit(self._run(np.array([[*self._before, *ids, *self._after] for _, ids in chunks])))
 
-        sums = np.zeros((len(texts), self.dimensions), np.float32)
         workers = replace(workers, threads=_GPU_FEEDERS) if self.on_gpu else workers
         for chunks, vectors in zip(tasks, workers.map(run, tasks), strict=True):
-            np.add.at(sums, [row for row, _ in chunks], vectors)
-        return unit(sums)
+            for (place, _), vector in zip(chunks, vectors, strict=True):
+                place[:] = vector
+        return found
 
     def _load_tokenizer(self) -> None:
         model = self.model
         self._tokenizer = Tokenizer.from_file(model.folder / "tokenizer.json").compile()
+        unknown = model.described("tokenizer.json")["model"]
+        self._unknown = unknown.get("unk_id", self._tokenizer.token_to_id(unknown.get("unk_token") or ""))
         self._lower = model.described("sentence_bert_config.json").get("do_lower_case", False)
         framed, bare, prefix = (
             self._tokenizer.encode(text, add_special_tokens=special, padding=None, truncation=None).ids

@@ -13,7 +13,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from dedup_assets.errors import DedupError
-from dedup_assets.kernels.jit import Scores
+from dedup_assets.kernels.jit import Flags, Scores
 from dedup_assets.semantic.models import Model
 from dedup_assets.store.files import fingerprint
 from dedup_assets.workers import Workers
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 Vectors = NDArray[np.floating[Any]]
 
 STORED = np.dtype("<f2")
+_CHUNKS_PER_STEP = 1024
 
 
 def unit(vectors: Vectors) -> Vectors:
@@ -41,11 +42,37 @@ def cosines(left: Vectors, right: Vectors) -> Scores:
     return found
 
 
-def least_cosine(left: Vectors, right: Vectors) -> float:
+def pooled(texts: Sequence[Vectors]) -> Vectors:
+    """Return one vector for each text: the mean of its chunks."""
+    return np.concatenate([each if len(each) == 1 else unit(unit(each).sum(axis=0)[None]) for each in texts])
+
+
+def least_cosine(left: Sequence[Vectors], right: Sequence[Vectors]) -> float:
     """Compare two records part by part, so that a long prompt does not outweigh its answer. Blank parts agree."""
-    if left.shape != right.shape or not left.any():
+    if len(left) != len(right) or not any(part.any() for part in left):
         return -1
-    return float(np.where(left.any(axis=1) | right.any(axis=1), cosines(left, right), 1).min())
+    return min(_chunk_cosine(*pair) for pair in zip(left, right, strict=True) if pair[0].any() or pair[1].any())
+
+
+def _chunk_cosine(left: Vectors, right: Vectors) -> float:
+    """The means of any two long texts are alike. So each chunk is compared with the nearest of the other text."""
+    if len(left) == len(right) == 1:
+        return float(cosines(left, right)[0])
+    one, other = unit(left), unit(right)
+    steps = (one[start : start + _CHUNKS_PER_STEP] @ other.T for start in range(0, len(one), _CHUNKS_PER_STEP))
+    own, theirs = zip(*((grid.max(axis=1), grid.max(axis=0)) for grid in steps), strict=True)
+    return round(min(float(np.concatenate(own).mean()), float(np.max(theirs, axis=0).mean()), 1), 4)
+
+
+def mark_of(text: str, dimensions: int) -> Vectors:
+    """Stand in for a text that the model cannot read: random signs, which only the same text has too."""
+    return unit(np.random.default_rng(owner_of(text)).choice([-1.0, 1.0], (1, dimensions)))
+
+
+def is_mark(vectors: Vectors) -> Flags:
+    """Flag such rows."""
+    sizes = np.abs(vectors)
+    return np.asarray((sizes.min(axis=1) == sizes.max(axis=1)) & (sizes[:, 0] > 0))
 
 
 def owner_of(text: str) -> int:
@@ -67,23 +94,30 @@ class CachedModel:
 
         return Embedder(self.model)
 
-    def embed(self, texts: Sequence[str], owners: Sequence[int], workers: Workers) -> Vectors:
-        """Return a vector for each of one or more texts, in the precision that is stored."""
+    def embed(self, texts: Sequence[str], owners: Sequence[int], workers: Workers) -> list[Vectors]:
+        """Return each text's chunks, in the precision that is stored."""
         keys = [xxhash.xxh3_128_digest(text.encode()) for text in texts]
         path = self.folder and self.folder / f"{fingerprint(self.model.revision)}.sqlite"
         try:
             with closing(_open(path)) as cache:
-                asked = (cache.execute("SELECT key, vector FROM vectors WHERE key = ?", [key]) for key in keys)
-                known = dict(row for rows in asked for row in rows)
+                asked = (cache.execute("SELECT key, chunks, vectors FROM vectors WHERE key = ?", [key]) for key in keys)
+                known = {key: unpacked(data, chunks) for rows in asked for key, chunks, data in rows}
                 if missing := {key: row for row, key in enumerate(keys) if key not in known}:
-                    made = self.embedder.embed([texts[row] for row in missing.values()], workers).astype(STORED)
-                    known |= {key: vector.tobytes() for key, vector in zip(missing, made, strict=True)}
+                    made = self.embedder.embed([texts[row] for row in missing.values()], workers)
+                    known |= {key: each.astype(STORED) for key, each in zip(missing, made, strict=True)}
                     with cache:
-                        rows = ((key, owners[row], known[key]) for key, row in missing.items())
-                        cache.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?, ?)", rows)
+                        rows = (
+                            (key, owners[row], len(known[key]), known[key].tobytes()) for key, row in missing.items()
+                        )
+                        cache.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?, ?, ?)", rows)
         except sqlite3.DatabaseError as error:
             raise DedupError(f"Cannot use the vector cache {path}: {error}. It is safe to delete.") from None
-        return np.frombuffer(b"".join(known[key] for key in keys), STORED).reshape(len(keys), -1)
+        return [known[key] for key in keys]
+
+
+def unpacked(data: bytes, chunks: int) -> Vectors:
+    """Read stored vectors."""
+    return np.frombuffer(data, STORED).reshape(chunks, -1)
 
 
 def forget_vectors(folder: Path, owners: Iterable[int]) -> None:
@@ -103,5 +137,7 @@ def _open(path: Path | None) -> sqlite3.Connection:
     if path:
         path.parent.mkdir(parents=True, exist_ok=True)
     cache = sqlite3.connect(path or ":memory:", timeout=600)
-    cache.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, owner INTEGER, vector BLOB)")
+    cache.execute(
+        "CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, owner INTEGER, chunks INTEGER, vectors BLOB)"
+    )
     return cache

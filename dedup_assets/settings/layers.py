@@ -96,6 +96,8 @@ def _anchored(layer: dict[str, Any], folder: Path) -> dict[str, Any]:
         anchor_model(rules)
     if isinstance(layer.get("eval"), Mapping):
         layer["eval"] = {name: anchor(table, "path") for name, table in layer["eval"].items()}
+    if "decontam" in layer:
+        layer["decontam"] = anchor(layer["decontam"], "allowlist")
     if "project" in layer:
         layer["project"] = anchor(layer["project"], "landing", "out")
     return layer
@@ -135,5 +137,5 @@ def _explain(problem: ErrorDetails) -> str:
         if path[-1:] == ["shingle"]
         else problem["msg"].removeprefix("Value error, ")
     )
-    shown = "" if isinstance(value, Mapping) else f" = {value!r}"
+    shown = "" if isinstance(value, Mapping) or "judge" in path else f" = {value!r}"
     return f"{key}{shown} is not allowed: {reason[0].lower()}{reason[1:]}."

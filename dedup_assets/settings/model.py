@@ -1,12 +1,14 @@
 """Every setting, with its type and default."""
 
+import math
 import re
 from collections.abc import Mapping
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import psutil
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, HttpUrl, model_validator
 
 from dedup_assets.matching.bands import Scheme, choose_bands
 from dedup_assets.settings.profiles import over_profile
@@ -22,8 +24,21 @@ def _listed(value: object) -> object:
 
 
 def _unless_false(value: object) -> object:
-    """TOML has no null, and a later layer must be able to take a table away."""
+    """TOML has no null, and a later layer must be able to take a setting away."""
     return None if value is False else value
+
+
+def _as_text(value: object) -> object:
+    """A number would be taken for a Unix time."""
+    if isinstance(value, int | float) or (isinstance(value, str) and "-" not in value):
+        raise ValueError("it takes a date such as 2024-06-30")
+    return value
+
+
+def _without_secrets(url: HttpUrl) -> HttpUrl:
+    if url.username or url.password or url.query:
+        raise ValueError("settings are stored with the result, so a key belongs in the environment, not in the URL")
+    return url
 
 
 def _keep_rule(rule: str) -> str:
@@ -47,6 +62,7 @@ def _condition(condition: str) -> str:
 Action = Literal["off", "flag", "remove"]
 Count = Annotated[int, Field(ge=1, le=2**31, strict=True)]
 Share = Annotated[float, Field(ge=0.05, le=1, strict=True)]
+Part = Annotated[float, Field(ge=0, lt=1, strict=True)]
 Weight = Annotated[float, Field(allow_inf_nan=False, strict=True)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 
@@ -110,8 +126,8 @@ class Near(Table):
     action: Action = "remove"
     shingle: Annotated[str, Field(pattern=r"^(word|char)_[1-9][0-9]?gram$")] = "word_5gram"
     threshold: Share = 0.8
-    bands: Count | None = None
-    rows: Count | None = None
+    bands: Annotated[Count | None, BeforeValidator(_unless_false)] = None
+    rows: Annotated[Count | None, BeforeValidator(_unless_false)] = None
     min_tokens: Count = 20
     edit_similarity: Share | None = None
     must_agree: Annotated[tuple[Literal["numbers", "negations"], ...], BeforeValidator(_listed)] = ()
@@ -161,6 +177,7 @@ class Calibration(Table):
     revision: str
     threshold: Share
     pairs: Count
+    max_characters: Count
     precision: Annotated[float, Field(ge=0, le=1)]
     recall: Annotated[float, Field(ge=0, le=1)]
     confirmation: Confirmation
@@ -219,11 +236,73 @@ class Rules(Table):
     scope: Scope = Scope()
 
 
-class Decontam(Table):
-    """Training records that are copies of evaluation items."""
+class Judge(Table):
+    """A model behind an OpenAI-compatible endpoint."""
 
-    action: Action = "remove"
+    url: Annotated[HttpUrl, AfterValidator(_without_secrets)] | None = None
+    model: Annotated[str, Field(min_length=1)] | None = None
+    key_variable: Annotated[str, Field(pattern=r"^[A-Z][A-Z0-9_]*$")] = "DEDUP_JUDGE_KEY"
+    max_calls: Annotated[int, Field(ge=0, strict=True)] = 1000
+    max_tokens: Count = 16
+    timeout: Annotated[float, Field(gt=0, le=3600, strict=True)] = 60
+    retries: Annotated[int, Field(ge=0, le=10, strict=True)] = 3
+    parallel: Annotated[Count, Field(le=64)] = 4
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if (self.url is None) != (self.model is None):
+            raise ValueError("it needs both url and model")
+        return self
+
+
+class Decontam(Table):
+    """Training records that leak evaluation items."""
+
+    action: Literal["off", "flag", "remove", "cut"] = "remove"
+    overlap: bool = True
+    max_families: Count = 10
+    allowlist: Path | None = None
+    semantic: Action = "off"
+    judge: Judge = Judge()
     eval_splits: Names = ("test", "validation", "valid", "val", "dev", "eval", "testing", "evaluation", "holdout")
+
+    @property
+    def by_meaning(self) -> bool:
+        """Whether rewritten items are looked for."""
+        return self.action != "off" and self.semantic != "off"
+
+    @model_validator(mode="after")
+    def _judge_has_candidates(self) -> Self:
+        if self.judge.url and self.semantic == "off":
+            raise ValueError("a model judges what decontam.semantic finds, so set that to flag or remove")
+        return self
+
+
+class Split(Table):
+    """Train, validation and test sets."""
+
+    test: Part = 0
+    validation: Part = 0
+    entity: Names = ()
+    after: Annotated[date, BeforeValidator(_as_text)] | None = None
+    by_time: bool = False
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+
+    @property
+    def asked(self) -> bool:
+        """Whether there is a split to make."""
+        return bool(self.test or self.validation or self.after)
+
+    @property
+    def first_day(self) -> float:
+        """`after`, in days since 1970."""
+        return (self.after - date(1970, 1, 1)).days if self.after else math.inf
+
+    @model_validator(mode="after")
+    def _leaves_training(self) -> Self:
+        if self.test + self.validation >= 1:
+            raise ValueError("the test and validation shares leave nothing for training")
+        return self
 
 
 class EvaluationSet(Table):
@@ -267,6 +346,7 @@ class Settings(Rules):
     project: ProjectSettings = ProjectSettings()
     resources: Resources = Resources()
     sources: dict[str, Rules] = {}
+    split: Split = Split()
 
     @model_validator(mode="before")
     @classmethod

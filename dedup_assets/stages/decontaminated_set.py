@@ -1,75 +1,103 @@
-"""The output: survivors, less every cluster in which some text is a copy of an evaluation item."""
+"""The output: survivors, less every cluster in which some text leaks an evaluation item.
 
-from collections.abc import Iterator
-from dataclasses import replace
+Here the layers' findings meet the judges' verdicts.
+"""
+
+from collections import Counter
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
+import xxhash
 
-from dedup_assets.comparing.reading import Reading
-from dedup_assets.kernels.jit import Numbers
-from dedup_assets.kernels.overlap import LEAK
-from dedup_assets.matching.buckets import Party
-from dedup_assets.matching.clustering import Conditions, Matches, exact_copies, near_copies
-from dedup_assets.matching.collection import Collection
-from dedup_assets.matching.minhash import index_bands
-from dedup_assets.settings import Rules
-from dedup_assets.stages.sources import matching_rule, test_of, view_of
-from dedup_assets.stages.step import Step
-from dedup_assets.store.records import read_table
+from dedup_assets.history.index import FIXED_VIEW
+from dedup_assets.kernels.jit import Keys, Numbers
+from dedup_assets.matching.passages import united
+from dedup_assets.stages.leak_copies import COPY, find_copies
+from dedup_assets.stages.leak_overlaps import fields_of, items_of
+from dedup_assets.stages.step import Step, as_rows, numbers, table_of
 from dedup_assets.store.stage_files import Facts
 
-_NAMES = ["eval_set", "eval_id", "eval_snapshot"]
-_MATCH = pa.schema(
-    {**dict.fromkeys(_NAMES, pa.large_string()), "record": pa.uint32(), "layer": pa.string(), "score": pa.float64()}
-)
+MARGIN = 200  # characters that are cut on each side of a hit
+LISTED_PER_RECORD = 10
+
+_VERDICT = pa.schema({"item_key": pa.uint64(), "text_key": pa.uint64(), "verdict": pa.string(), "judge": pa.string()})
+_ANSWER = pa.schema({"record": pa.uint32(), "field": pa.uint32(), "verdict": pa.string(), "judge": pa.string()})
+_CUT = pa.schema(dict.fromkeys(["record", "start_character", "end_character"], pa.uint32()))
+_LONGEST_EVIDENCE = 1000
 
 
 def build(step: Step) -> Facts:
-    """Match every distinct training text, removed ones too."""
-    action = step.settings.decontam.action
-    step.db.lend("item_matches", _MATCH.empty_table() if action == "off" else find_leaks(step, step.distinct))
-    return step.db.row("decontaminated_set", removing=action == "remove")
+    """Decide each pair of a training text and an item, and then each record."""
+    decontam, db, items = step.settings.decontam, step.db, items_of(step)
+    if decontam.action == "off":
+        items = items[:0]
+    db.lend("copies_of_items", find_copies(step, step.distinct) if len(items) else COPY.empty_table())
+    _lend_items(step, items)
+    verdicts = [(int(pair[1:17], 16), int(pair[17:], 16), *said) for pair, said in step.job.verdicts.items()]
+    db.lend("verdicts", table_of(verdicts, _VERDICT))
+    suspects = numbers(db.run("leaks/found")["record"])
+    db.lend("text_keys", {"record": suspects, "text_key": _text_keys(step, suspects)})
+    judged = _ask_model(step)
+
+    cutting = decontam.action == "cut" and not step.records.structured
+    db.run("leaks/findings", meaning_removes=decontam.semantic == "remove")
+    cuts = _cuts(step) if cutting else np.empty((0, 3), np.int64)
+    db.save("leak_cuts", pa.table(list(cuts.T), schema=_CUT))
+    runs = db.run("leaks/listed", cutting=cutting, per_record=LISTED_PER_RECORD)
+    texts = fields_of(step).excerpts(as_rows(runs)).str.head(_LONGEST_EVIDENCE).to_arrow() if len(runs) else []
+    db.lend("quoted_runs", runs.append_column("quoted", pa.array(texts, pa.large_string())))
+    db.run("leaks/evaluation_results")
+    return db.row("decontaminated_set", removing=decontam.action in ("remove", "cut")) | judged
 
 
-def find_leaks(step: Step, records: Numbers) -> pa.Table:
-    """Return, for each record and evaluation set, the most similar item that it is a copy of by its source's rule."""
-    items, parts = read_table(step.before["evaluation_items"].folder), [_MATCH.empty_table()]
-    for group in step.sources.grouped(matching_rule) if len(items) else []:
-        for layer, found in _copies(step, group.rules, group.of(records), items):
-            named = items.select(_NAMES).take(found.partners).columns
-            parts.append(
-                pa.table(
-                    [*named, found.records, pa.repeat(layer, len(found.records)), found.similarities], schema=_MATCH
-                )
-            )
-    return pa.concat_tables(parts)
+def _text_keys(step: Step, records: Numbers) -> Keys:
+    return np.ascontiguousarray(step.collection(FIXED_VIEW).digests[records, :8]).view(np.uint64)[:, 0]
 
 
-def _copies(step: Step, rules: Rules, records: Numbers, items: pa.Table) -> Iterator[tuple[str, Matches]]:
-    view, scheme, workers = view_of(rules), rules.near.scheme, step.workers
-    prepared = step.once(
-        ("items", view), lambda: Collection.of_texts(items["text"].combine_chunks(), view, step.folder, workers)
-    )
-    party, test = (
-        Party.unscoped(step.marked(view), records),
-        test_of(rules)._replace(kind=LEAK, own_floor=rules.near.min_tokens),
-    )
-    tests, read = replace(step.second_tests(rules), removing=False), step.reader(rules)
+def _lend_items(step: Step, items: pa.Table) -> None:
+    keys = np.array([xxhash.xxh3_64_intdigest(text.encode()) for text in items["text"].to_pylist()], np.uint64)
+    columns = {name: items[name] for name in ("eval_set", "eval_id", "eval_snapshot")}
+    step.db.lend("items", {"item": np.arange(len(items)), "item_key": keys, **columns})
+    field = item = np.empty(0, np.int64)
+    searchable = np.empty(0, np.bool_)
+    if len(items):
+        fields = fields_of(step)
+        field, item = fields.owners["field"].to_numpy(), fields.owners["item"].to_numpy()
+        searchable = fields.searchable[field]
+    step.db.lend("owners", {"field": field, "item": item, "searchable": searchable})
 
-    def referee(record: int, item: int) -> bool:
-        return tests.passes(read(record), Reading(items["text"][item].as_py(), view.fold_case))
 
-    conditions = Conditions(referee if tests.any else None, exhaustive=True)
-    by_id = pc.sort_indices(items, [("eval_id", "ascending")]).to_numpy().astype(np.int64)
-    for name in items["eval_set"].unique():
-        outside = Party.unscoped(prepared, by_id[pc.equal(items["eval_set"], name).to_numpy()[by_id]])
-        same = exact_copies(party, outside)
-        yield "exact", same
-        if rules.near.action != "off":
-            rest, theirs = (
-                party.where(~np.isin(records, same.records)),
-                index_bands(prepared, outside.records, scheme, workers),
-            )
-            yield "near", near_copies(rest, step.band_index(view, scheme), outside, theirs, test, workers, conditions)
+def _ask_model(step: Step) -> Facts:
+    """Put the candidates that only their meaning suggests to the model, the likeliest first."""
+    judge, rows, failures = step.settings.decontam.judge, [], Counter[str]()
+    if judge.url and len(open_pairs := step.db.run("leaks/unjudged")):
+        from dedup_assets.leaks.judge import ask
+
+        items = fields_of(step).texts.take(open_pairs["field"]).to_pylist()
+        pairs = list(zip(items, open_pairs["passage"].to_pylist(), strict=True))
+        answers = ask(judge, pairs, step.job.output.verdicts, step.workers)
+        for record, field, answer in zip(
+            numbers(open_pairs["record"]), numbers(open_pairs["field"]), answers, strict=True
+        ):
+            rows.append((record, field, answer.verdict, f"model {judge.model}"))
+            failures.update(filter(None, [answer.failure]))
+    step.db.lend("answers", table_of(rows, _ANSWER))
+    return {"put_to_model": len(rows), "unanswered": dict(failures.most_common())}
+
+
+def _cuts(step: Step) -> Numbers:
+    """Return the windows to cut. A record that would have no word left gets none, and so is removed."""
+    hits, read = as_rows(step.db.run("leaks/hits_to_cut")), step.reader(step.settings)
+    spans = np.column_stack([hits[:, 0], step.characters_of(FIXED_VIEW, hits)])
+    spans = np.concatenate([spans, as_rows(step.db.run("leaks/passages_to_cut"))])
+    cuts, kept = united((spans + np.array([0, -MARGIN, MARGIN])).clip(0)), [np.empty((0, 3), np.int64)]
+    for own in np.split(cuts, np.flatnonzero(np.diff(cuts[:, 0], prepend=-1)))[1:]:
+        text = read(own[0, 0]).text
+        own[:, 2] = own[:, 2].clip(max=len(text))
+        edges = [0, *own[:, 1:].ravel().tolist(), len(text)]
+        if any(
+            len(text[start:end].split()) > 1 or end - start > MARGIN
+            for start, end in zip(edges[::2], edges[1::2], strict=True)
+        ):
+            kept.append(own)
+    return np.concatenate(kept)

@@ -1,4 +1,4 @@
-"""What is cut out of kept text on request: boilerplate, and all but the first copy of each passage."""
+"""What is cut out of kept text on request: leaks, boilerplate, and all but the first copy of each passage."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from dedup_assets.kernels.jit import Flags, Numbers
 from dedup_assets.matching.passages import describe, united
 from dedup_assets.stages.repeated_passages import searches
 from dedup_assets.stages.sources import view_of
-from dedup_assets.stages.step import Step, numbers
+from dedup_assets.stages.step import Step, as_rows, numbers
 from dedup_assets.store.records import Shard
 from dedup_assets.store.stage_files import Facts
 
@@ -27,7 +27,7 @@ def build(step: Step) -> Facts:
     """Decide the cuts, once every removal is known."""
     stripping = step.sources.where(lambda rules: rules.boilerplate.action == "remove")
     cutting = step.sources.where(lambda rules: rules.passages.action == "remove")
-    cuts = _NO_SPANS
+    cuts = as_rows(step.db.run("kept_leak_cuts"))
     if stripping.any() or cutting.any():
         if step.records.structured:
             raise DedupError(
@@ -37,7 +37,8 @@ def build(step: Step) -> Facts:
         editable[kept] = step.column("exact_groups", "is_protected")[kept] == 0
         blocks = united(_NO_SPANS, *_boilerplate(step, editable & stripping))
         repeats = _repeats(step, kept, editable & cutting, blocks) if cutting.any() else []
-        cuts = _between_words(step, united(blocks, *repeats))
+        cuts = np.concatenate([cuts, blocks, *repeats])
+    cuts = _between_words(step, united(cuts))
     step.db.save("edited_text", pa.table(list(cuts.T), schema=_SCHEMA))
     return {"edited_records": len(np.unique(cuts[:, 0])), "edited_characters": int((cuts[:, 2] - cuts[:, 1]).sum())}
 

@@ -17,7 +17,7 @@ from dedup_assets.job import Job
 from dedup_assets.kernels.jit import Numbers
 from dedup_assets.kernels.overlap import FAILED
 from dedup_assets.readers.columns import columns_named
-from dedup_assets.semantic.vectors import STORED, CachedModel, Vectors, least_cosine, owner_of, unit
+from dedup_assets.semantic.vectors import STORED, CachedModel, Vectors, least_cosine, owner_of, pooled, unit
 from dedup_assets.settings import Rules
 from dedup_assets.settings.model import Calibration
 from dedup_assets.stages.sources import within_gap
@@ -101,23 +101,18 @@ def write_vectors(step: Step, rules: Rules, records: Numbers, path: Path, cache:
         model, read, records = cached_model(step, rules, cache), step.reader(rules), np.sort(records)
         for batch in batches(step.column("normalized_text", "characters")[records] + 256, _BATCH_CHARACTERS):
             parts = embed_parts(step, model, records[batch], [read(record).text for record in records[batch]])
-            put(
-                records[batch],
-                np.concatenate([each if len(each) == 1 else unit(unit(each).sum(axis=0)[None]) for each in parts]),
-            )
+            put(records[batch], pooled([pooled(each) for each in parts]))
     if stored is None:
         put(records, np.empty((0, 1)))
     return np.asarray(np.load(path, mmap_mode="r"))
 
 
-def embed_parts(step: Step, model: CachedModel, records: Numbers, texts: Sequence[str]) -> list[Vectors]:
-    """Return for each record a vector for each of its columns or messages."""
+def embed_parts(step: Step, model: CachedModel, records: Numbers, texts: Sequence[str]) -> list[list[Vectors]]:
+    """Return for each record the chunks of each of its columns or messages."""
     parts = [own_text(step, record, text).split(PART_BREAK) for record, text in zip(records, texts, strict=True)]
-    counts = list(map(len, parts))
-    owners = np.repeat(list(map(owner_of, texts)), counts).tolist()
-    return np.split(
-        model.embed([part for each in parts for part in each], owners, step.workers), np.cumsum(counts)[:-1]
-    )
+    owners = np.repeat(list(map(owner_of, texts)), list(map(len, parts))).tolist()
+    chunks = iter(model.embed([part for each in parts for part in each], owners, step.workers))
+    return [[next(chunks) for _ in each] for each in parts]
 
 
 def _given_vectors(table: pa.Table, shard: Shard, name: str) -> tuple[Numbers, Vectors]:
@@ -146,12 +141,7 @@ class Paraphrasing:
     step: Step
     rules: Rules
     revision: str | None
-    parts_of: Callable[[int], Vectors]
-
-    @property
-    def removes(self) -> bool:
-        """Whether the stage may remove anything."""
-        return self.rules.semantic.action == "remove" and calibration_of(self.rules, self.revision) is not None
+    parts_of: Callable[[int], Sequence[Vectors]]
 
     def score(self, record: int, other: int) -> float:
         """Return the cosine of two records that say the same, or FAILED."""
@@ -166,11 +156,14 @@ class Paraphrasing:
         )
 
     def may_remove(self, record: int, kept: int) -> bool:
-        """Apply everything but the score: protection, the time gap and the second tests."""
+        """Apply everything but the score: the calibration's reach, protection, the time gap and the second tests."""
         step, gap = self.step, self.rules.scope.max_time_gap
         tests = step.second_tests(self.rules).for_paraphrases()
+        calibration = calibration_of(self.rules, self.revision)
         return bool(
-            self.removes
+            self.rules.semantic.action == "remove"
+            and calibration
+            and len(self._own(record).text) <= calibration.max_characters
             and not step.column("exact_groups", "is_protected")[record]
             and (gap is None or within_gap(step.days[[record]], step.days[[kept], 0], gap)[0])
             and (not tests.any or tests.passes(self._read(record), self._read(kept)))

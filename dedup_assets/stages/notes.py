@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from dedup_assets.matching.bands import WANTED_RECALL, candidate_probability
+from dedup_assets.stages.decontamination_report import notes_on_search
 from dedup_assets.stages.meaning import calibration_of, revision_of
 from dedup_assets.stages.step import Step
 
@@ -19,7 +20,7 @@ def notes(step: Step, report: dict[str, Any]) -> list[str]:
     extreme = [] if removed or report["edited_records"] else [_why_nothing(step, report)]
     if removed >= _NEARLY_ALL * report["input_records"]:
         extreme = [_why_so_many(step, report)]
-    return [*extreme, *_on_input(step, report), *_on_matching(step, report)]
+    return [*extreme, *_on_input(step, report), *_on_matching(step, report), *notes_on_search(step, report)]
 
 
 def _why_nothing(step: Step, report: dict[str, Any]) -> str:
@@ -43,6 +44,7 @@ def _why_nothing(step: Step, report: dict[str, Any]) -> str:
         ),
     }
     usual = "no two records of a source are the same, or as similar as near.threshold asks"
+    usual += ", or confirmed as paraphrases" * bool(step.before["embeddings"].facts["embedded_texts"])
     return f"Nothing was removed: {'; '.join(cause for cause, holds in causes.items() if holds) or usual}."
 
 
@@ -53,7 +55,7 @@ def _why_so_many(step: Step, report: dict[str, Any]) -> str:
         "containment_removed": "lie inside longer ones",
         "semantic_removed": "say the same as another, by the calibration",
         "earlier_snapshot_removed": "are copies of records in earlier snapshots",
-        "decontam_removed": "are copies of evaluation items. Check that the evaluation sets are not the training data",
+        "decontam_removed": "leak evaluation items. Check that the evaluation sets are not the training data",
     }
     key = max(causes, key=report.__getitem__)
     largest = step.before["decontaminated_set"].facts["largest_copy_count"]
@@ -94,13 +96,13 @@ def _on_matching(step: Step, report: dict[str, Any]) -> Iterator[str]:
             cause = f"the calibration is for {other.revision}, not {revision}" if other else "there is no calibration"
             yield f"Paraphrases are only flagged: {cause}. Begin with: dedup sample --stage semantic"
             break
+    if unreadable := step.before["embeddings"].facts["unreadable_texts"]:
+        yield f"The model cannot read {unreadable:,} texts, so they have no paraphrases. Try a multilingual one."
     if report["capped_records"]:
         yield (
             f"The search was cut short for {report['capped_records']:,} records "
             "with very many look-alikes. Some may have a copy that stayed."
         )
-    if report["leaked_records"] and not report["decontam_removed"]:
-        yield f"{report['leaked_records']:,} records leak evaluation items and were not removed (decontam.action)."
 
 
 def _some(names: list[str]) -> str:

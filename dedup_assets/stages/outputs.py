@@ -1,4 +1,4 @@
-"""The Parquet tables that users read: kept, decisions, links, passages and leaks."""
+"""The Parquet tables that users read."""
 
 from dataclasses import dataclass
 
@@ -12,6 +12,7 @@ from dedup_assets.matching.spans import locate
 from dedup_assets.readers.columns import conformed
 from dedup_assets.stages.edited_text import edited_rows
 from dedup_assets.stages.step import Step, as_rows
+from dedup_assets.store.published import ALLOWLIST
 from dedup_assets.store.records import ONLY_PART, Shard, filtered, parquet_writer, write_parquet
 from dedup_assets.store.texts import record_texts
 
@@ -49,7 +50,14 @@ def write_outputs(step: Step) -> None:
     del inputs
     step.workers.run(parts.write, range(0, len(step.records.shards), _SHARDS_PER_PART))
     write_parquet(step.folder / "links" / ONLY_PART, step.db.run("links", snapshot=snapshot))
-    write_parquet(step.folder / "leaks" / ONLY_PART, step.db.run("leaks"))
+    write_parquet(step.folder / "leaks" / ONLY_PART, step.db.run("leaks/published"), ["evidence", "pair"])
+    for name in ("evaluation_results", "ignored_phrases"):
+        write_parquet(step.folder / name / ONLY_PART, step.db.read(name))
+    if step.settings.split.asked:
+        write_parquet(step.folder / "splits" / ONLY_PART, step.db.run("published_splits"))
+    if step.settings.decontam.allowlist:
+        (step.folder / ALLOWLIST).parent.mkdir()
+        (step.folder / ALLOWLIST).write_text(step.job.allowlist, encoding="utf-8")
 
 
 @dataclass(frozen=True)

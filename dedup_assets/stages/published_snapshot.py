@@ -46,6 +46,7 @@ def build(step: Step, checks: Mapping[str, str]) -> Published:
             kept_digest=before["run_report"].facts["kept_digest"],
             held_out_digest=before["evaluation_items"].facts["held_out_digest"],
             neighbours=job.neighbours,
+            split_lasts=job.split_lasts,
         )
         publish(job.output, folder, manifest, step.workers)
         if job.forgotten.whole:  # only an outright request gets this far, and it brings the name back into use

@@ -10,6 +10,7 @@ from dedup_assets.matching.bands import candidate_probability
 from dedup_assets.settings import Rules
 from dedup_assets.settings.profiles import merged
 from dedup_assets.stages.boilerplate_marks import SHOWN_CHARACTERS, excerpts
+from dedup_assets.stages.decontamination_report import describe_search
 from dedup_assets.stages.keep_rules import LAST_RESORT
 from dedup_assets.stages.meaning import calibration_of, revision_of, threshold_of
 from dedup_assets.stages.notes import notes
@@ -83,6 +84,8 @@ def _report(step: Step) -> dict[str, Any]:
         "compared_with_snapshots": list(step.job.neighbours.kept),
         "decontaminated_against": [] if settings.decontam.action == "off" else facts["evaluation_items"]["sets"],
         "leaked_records": facts["decontaminated_set"]["leaked_records"],
+        "decontamination": describe_search(step),
+        "splits": facts["splits"] or None,
         "input_files": list(step.job.inputs.stated.files),
         "skipped_files": step.job.inputs.stated.skipped,
         "columns": facts["snapshot_inputs"]["columns"]

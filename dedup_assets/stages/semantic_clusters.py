@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow as pa
 
 from dedup_assets.kernels.jit import Numbers
 from dedup_assets.matching.clustering import SHORTLIST
-from dedup_assets.semantic.vectors import STORED, Vectors
+from dedup_assets.semantic.vectors import Vectors, unpacked
 from dedup_assets.settings import Rules
 from dedup_assets.stages.embeddings import stored_vectors
 from dedup_assets.stages.meaning import Paraphrasing, cached_model, embed_parts, revision_of, threshold_of
@@ -20,6 +21,7 @@ from dedup_assets.store.stage_files import Facts
 
 VECTORS = "vectors"
 
+_REMEMBERED = 1024
 _PAIR = pa.schema(
     {
         "record": pa.uint32(),
@@ -29,7 +31,9 @@ _PAIR = pa.schema(
         "crosses_scopes": pa.bool_(),
     }
 )
-_EVIDENCE = pa.schema({"record": pa.uint32(), "revision": pa.string(), "vectors": pa.list_(pa.binary())})
+_EVIDENCE = pa.schema(
+    {"record": pa.uint32(), "revision": pa.string(), "vectors": pa.list_(pa.binary()), "chunks": pa.list_(pa.int32())}
+)
 
 
 def build(step: Step) -> Facts:
@@ -43,17 +47,18 @@ def build(step: Step) -> Facts:
             search.cluster(group.of(numbers(leaders["record"])))
             pairs += search.pairs
             for record in sorted({each for pair in search.pairs if pair[3] for each in pair[:2]}):
-                evidence.append((record, revision, [part.tobytes() for part in search.parts_of(record)]))
+                parts = search.parts_of(record)
+                evidence.append((record, revision, [part.tobytes() for part in parts], list(map(len, parts))))
     step.db.save("semantic_clusters", table_of(pairs, _PAIR))
     if evidence:  # published, so that the removals can be checked without the model
         write_parquet(step.folder / VECTORS / ONLY_PART, table_of(evidence, _EVIDENCE), ["vectors"])
     return step.db.row("semantic_clusters")
 
 
-def published_vectors(table: pa.Table) -> Callable[[int], Vectors]:
+def published_vectors(table: pa.Table) -> Callable[[int], list[Vectors]]:
     """Read back the vectors that removals rest on. A record that has none matches nothing."""
-    rows = dict(zip(table["record"].to_pylist(), table["vectors"], strict=True))
-    return lambda record: np.array([np.frombuffer(part.as_py(), STORED) for part in rows.get(record, [])])
+    rows = {row["record"]: list(map(unpacked, row["vectors"], row["chunks"])) for row in table.to_pylist()}
+    return lambda record: rows.get(record, [])
 
 
 @dataclass
@@ -68,15 +73,15 @@ class _Search:
 
     def __post_init__(self) -> None:
         self._vectors = stored_vectors(self.step, self.revision)
-        self._test = Paraphrasing(self.step, self.rules, self.revision, self.parts_of)
+        self._test = Paraphrasing(self.step, self.rules, self.revision, lru_cache(_REMEMBERED)(self.parts_of))
         self._row_of = np.full(len(self.step.records), -1)
         self._row_of[numbers(self.leaders["record"])] = np.arange(len(self.leaders))
-        self._read, self._structured = self.step.reader(self.rules), self.step.records.structured
+        self._read = self.step.reader(self.rules)
 
-    def parts_of(self, record: int) -> Vectors:
-        """Columns, messages and the members of clusters have no stored row, and come from the model's cache."""
-        if self.rules.semantic.column or (self._row_of[record] >= 0 and not self._structured):
-            return self._vectors[record : record + 1]
+    def parts_of(self, record: int) -> list[Vectors]:
+        """The stored row is a mean, for searching. The chunks of each column or message are in the model's cache."""
+        if self.rules.semantic.column:
+            return [self._vectors[record : record + 1]]
         model = cached_model(self.step, self.rules, self.step.job.output.vectors)
         return embed_parts(self.step, model, np.array([record]), [self._read(record).text])[0]
 

@@ -63,18 +63,22 @@ class Traits:
             return pl.repeat("", len(self.records), eager=True)
         return pl.Series(as_text(column)).fill_null("").replace("[]", "")
 
-    def meeting(self, condition: str, setting: str) -> Flags:
-        """Flag the records that meet COLUMN=VALUE, in any letter case. A list meets it if one of its items does."""
-        name, _, value = (part.strip() for part in condition.partition("="))
-        column, value = self.column(name, setting), value.lower()
-        if column is None:
-            return np.zeros(len(self.records), np.bool_)
+    def values(self, name: str, setting: str) -> pl.DataFrame:
+        """Return rows of `record` and `value`, trimmed and in lower case. A list gives a row for each of its items."""
+        column = self.column(name, setting)
+        column = pa.chunked_array([], pa.string()) if column is None else column
         rows = np.arange(len(column))
         if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
             rows, column = pc.list_parent_indices(column).to_numpy(), pc.list_flatten(column)
-        wanted = next((words for words in _YES_AND_NO if value in words), [value])
-        meets = pl.Series(as_text(column)).fill_null("").str.strip_chars().str.to_lowercase().is_in(wanted)
-        return np.isin(np.arange(len(self.records)), rows[meets.to_numpy()])
+        values = pl.Series(as_text(column)).fill_null("").str.strip_chars().str.to_lowercase()
+        return pl.DataFrame({"record": rows, "value": values})
+
+    def meeting(self, condition: str, setting: str) -> Flags:
+        """Flag the records that meet COLUMN=VALUE, in any letter case. A list meets it if one of its items does."""
+        name, _, value = (part.strip() for part in condition.partition("="))
+        wanted = next((words for words in _YES_AND_NO if value.lower() in words), [value.lower()])
+        meeting = self.values(name, setting).filter(pl.col("value").is_in(wanted))
+        return np.isin(np.arange(len(self.records)), meeting["record"].to_numpy())
 
     @cached_property
     def time_column(self) -> str | None:

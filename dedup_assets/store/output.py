@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from dedup_assets.errors import DedupError
 from dedup_assets.store.files import remove
+from dedup_assets.store.verdicts import Verdicts
 
 _NAME = re.compile(r"\w[\w.=+@:-]*")
 _LONGEST_NAME = 200
@@ -51,6 +52,11 @@ class Output:
     def vectors(self) -> Path:
         """The cache of embeddings, which all snapshots share."""
         return self.root / ".vectors"
+
+    @property
+    def verdicts(self) -> Verdicts:
+        """What judges have said, for all snapshots."""
+        return Verdicts(self.root / ".verdicts")
 
     def require(self) -> "Output":
         """Refuse a folder without results."""

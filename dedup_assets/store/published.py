@@ -16,6 +16,7 @@ from dedup_assets.workers import Workers
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
+ALLOWLIST = "review/allowlist.txt"
 STORE = "store.duckdb"
 SOURCE_TABLES = ("records/", "evaluation/")  # everything else can be made again from these
 
@@ -56,6 +57,7 @@ class Manifest(BaseModel):
     kept_digest: str
     held_out_digest: str | None
     neighbours: Neighbours
+    split_lasts: bool = False  # a split that was asked for by command is made again by later runs
     files: dict[str, FileState] = {}
 
 
@@ -102,6 +104,12 @@ class Published:
         """The output folder that it lies in, unless it has been copied out."""
         above = self.folder.parents
         return Output(above[2]) if len(above) > 2 and above[1].name == ".results" else None
+
+    def require_output(self) -> Output:
+        """Return that folder, for a command that makes the result again."""
+        if not self.output:
+            raise DedupError(f"{self.folder} is a copy. Give the snapshot in the folder that was --out of dedup run.")
+        return self.output
 
     def records(self) -> Records:
         """Return the stored input rows."""

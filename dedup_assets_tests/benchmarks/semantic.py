@@ -17,7 +17,7 @@ import polars as pl
 from dedup_assets.semantic.embedder import Embedder
 from dedup_assets.semantic.models import find_model
 from dedup_assets.semantic.neighbours import earlier_neighbours
-from dedup_assets.semantic.vectors import CachedModel, unit
+from dedup_assets.semantic.vectors import CachedModel, pooled, unit
 from dedup_assets.settings import Semantic, Settings
 from dedup_assets.settings.model import DEFAULT_MODEL
 
@@ -54,7 +54,7 @@ def speed(corpus, python, name=DEFAULT_MODEL):
         fitting = [(text, len(ids)) for text, ids in zip(texts, lengths, strict=False) if len(ids) <= embedder._room]
         texts, lengths = zip(*fitting[:count], strict=True)
         started = time.perf_counter()
-        own = embedder.embed(texts, WORKERS)
+        own = pooled(embedder.embed(texts, WORKERS))
         seconds = time.perf_counter() - started
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "texts.json").write_text(json.dumps(texts))
@@ -71,7 +71,7 @@ def speed(corpus, python, name=DEFAULT_MODEL):
 def search(corpus, cache):
     texts, model = pieces(corpus, "\n", 6, 14)[:200_000], CachedModel(find_model(Semantic()), Path(cache))
     steps = range(0, len(texts), 10_000)
-    vectors = np.concatenate([model.embed(texts[at : at + 10_000], [0] * 10_000, WORKERS) for at in steps])
+    vectors = np.concatenate([pooled(model.embed(texts[at : at + 10_000], [0] * 10_000, WORKERS)) for at in steps])
     count, started, whole, exact = len(vectors), time.perf_counter(), unit(vectors), []
     for start in range(0, count, 1000):
         products = whole[start : start + 1000] @ whole[: start + 1000].T

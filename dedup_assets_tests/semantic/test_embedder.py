@@ -13,7 +13,7 @@ from safetensors.numpy import save_file
 from dedup_assets import DedupError, semantic
 from dedup_assets.semantic.embedder import Embedder
 from dedup_assets.semantic.models import find_model
-from dedup_assets.semantic.vectors import CachedModel, forget_vectors
+from dedup_assets.semantic.vectors import CachedModel, forget_vectors, pooled
 from dedup_assets.settings import Semantic, load_settings
 from dedup_assets.workers import Workers
 from dedup_assets_tests.support import command, rows, write_lines
@@ -22,7 +22,7 @@ TEXTS = [
     "The ferry leaves the harbour at dawn.",
     "At sunrise the boat departs from the port.",
     "Interest rates were left unchanged by the central bank.",
-    "Naïve café owners sell crème brûlée, 火车!",
+    "Naïve café owners sell crème brûlée in the old town, near the 火 station!",
 ]
 
 
@@ -36,38 +36,42 @@ def folder(embedder, tmp_path):
     return shutil.copytree(embedder.model.folder, tmp_path / "model")
 
 
+def vectors(embedder, texts, threads=1):
+    return pooled(embedder.embed(texts, Workers(threads)))
+
+
 def embed(model, texts=TEXTS, **settings):
-    return Embedder(find_model(Semantic(model=str(model), **settings))).embed(texts, Workers())
+    return vectors(Embedder(find_model(Semantic(model=str(model), **settings))), texts)
 
 
 def test_the_graph_built_here_agrees_with_an_exported_one_in_either_precision(embedder):
-    exported = Embedder(find_model(Semantic(model="Xenova/all-MiniLM-L6-v2")), half=True).embed(TEXTS, Workers())
-    assert (embedder.embed(TEXTS, Workers()) * exported).sum(axis=1).min() > 0.998
-    assert (Embedder(embedder.model, half=True).embed(TEXTS, Workers()) * exported).sum(axis=1).min() > 0.9999
+    exported = vectors(Embedder(find_model(Semantic(model="Xenova/all-MiniLM-L6-v2")), half=True), TEXTS)
+    assert (vectors(embedder, TEXTS) * exported).sum(axis=1).min() > 0.998
+    assert (vectors(Embedder(embedder.model, half=True), TEXTS) * exported).sum(axis=1).min() > 0.9999
     assert exported[0] @ exported[1] > 0.5 > 0.2 > exported[0] @ exported[2]
 
 
 def test_a_vector_does_not_depend_on_its_batch_or_the_threads(embedder):
     texts = [f"The {thing} is late." for thing in ("train", "bus", "ferry", "letter", "spring")]
-    alone = np.concatenate([embedder.embed([text], Workers()) for text in texts])
-    assert np.allclose(embedder.embed(texts, Workers(2)), alone, atol=1e-6)
+    alone = np.concatenate([vectors(embedder, [text]) for text in texts])
+    assert np.allclose(vectors(embedder, texts, 2), alone, atol=1e-6)
 
 
 def test_the_end_of_a_long_text_counts_and_a_blank_one_matches_nothing(embedder):
     opening = "This message is confidential and meant only for the person named above. " * 25
-    one, other, blank = embedder.embed([opening + TEXTS[0] * 90, opening + TEXTS[2] * 90, " "], Workers())
+    one, other, blank = vectors(embedder, [opening + TEXTS[0] * 90, opening + TEXTS[2] * 90, " "])
     assert one @ other < 0.6
     assert not blank.any()
 
 
 def test_a_folder_brings_its_own_pooling_dense_layer_and_prefix(embedder, folder):
-    usual = embedder.embed(TEXTS, Workers())
+    usual = vectors(embedder, TEXTS)
     assert np.allclose(embed(folder), usual, atol=1e-6)
     revision = find_model(Semantic(model=str(folder))).revision
 
     prompts = {"prompts": {"query": "query: "}, "default_prompt_name": "query"}
     (folder / "config_sentence_transformers.json").write_text(json.dumps(prompts))
-    assert np.allclose(embed(folder), embedder.embed([f"query: {text}" for text in TEXTS], Workers()), atol=1e-6)
+    assert np.allclose(embed(folder), vectors(embedder, [f"query: {text}" for text in TEXTS]), atol=1e-6)
     assert find_model(Semantic(model=str(folder), prefix="")).revision != revision
 
     (folder / "2_Dense").mkdir()
@@ -123,7 +127,7 @@ def test_onnx_runtime_keeps_no_telemetry(embedder, tmp_path):
 def test_cached_vectors_need_no_model_and_can_be_forgotten(embedder, tmp_path):
     made = CachedModel(embedder.model, tmp_path).embed(TEXTS, [1, 1, 2, 3], Workers())
     again = CachedModel(embedder.model, tmp_path)
-    assert (again.embed(TEXTS[::-1], [0] * 4, Workers()) == made[::-1]).all()
+    assert np.array_equal(again.embed(TEXTS[::-1], [0] * 4, Workers()), made[::-1])
     assert "embedder" not in vars(again)
     forget_vectors(tmp_path, [1])
     (path,) = tmp_path.iterdir()

@@ -4,6 +4,8 @@ import polars as pl
 import pytest
 
 from dedup_assets import DedupError, deduplicate
+from dedup_assets.comparing.measures import contradict
+from dedup_assets.comparing.reading import Reading
 from dedup_assets.recheck import recheck
 from dedup_assets.semantic import neighbours
 from dedup_assets.semantic.models import find_model
@@ -20,7 +22,10 @@ def calibrated(revision=None, threshold=0.8, **weights):
     confirmation = {"cut": 0.0} | weights
     calibration = {"threshold": threshold, "pairs": 100, "precision": 0.95, "recall": 0.5, "confirmation": confirmation}
     revision = revision or find_model(Semantic()).revision
-    return {"semantic.action": "remove", "semantic.calibration": calibration | {"revision": revision}}
+    return {
+        "semantic.action": "remove",
+        "semantic.calibration": calibration | {"revision": revision, "max_characters": 5000},
+    }
 
 
 BY_COLUMN = calibrated("the column v", 0.9) | {"semantic.column": "v"}
@@ -59,6 +64,41 @@ def test_another_score_or_a_negation_is_no_copy():
     texts = [WON.format("3-1"), WON.format("2-1"), WON.format("2-2"), FERRY, FERRY.replace("was", "was not")]
     result = deduplicate(pl.DataFrame(rows("r", texts)), calibrated())
     assert (len(result.kept), len(result.links)) == (5, 0)
+
+
+@pytest.mark.parametrize(
+    ("frame", "one", "other"),
+    [
+        ("The patient was given {} mg before the scan.", "1.5", "5.1"),
+        ("Inject {} ml of the vaccine into the upper arm.", "0.5", "5"),
+        ("It was {} degrees in Oslo on Monday night.", "-5", "5"),
+        ("The hearing is on {} at the county court.", "03/04/2024", "04/03/2024"),
+        ("The company reported a loss of 5 {} euros.", "million", "billion"),
+        ("We ate at the new place by the old station last night, and I can only say {}", "😡", "😀"),
+    ],
+)
+def test_amounts_are_compared_whole(frame, one, other):
+    def differ(*fillings):
+        return contradict(*(Reading(frame.format(each)).wording for each in fillings))
+
+    assert (differ(one, other), differ(one, one), differ("1,200.00", "1200"), differ("two", "2")) == (1, 0, 0, 0)
+
+
+def test_texts_that_the_model_cannot_read_match_nothing_and_are_counted():
+    texts = ["วันนี้อากาศดีมาก", "รัฐบาลประกาศขึ้นภาษี", FERRY]
+    result = deduplicate(pl.DataFrame(rows("r", texts)), calibrated())
+    assert len(result.kept) == 3
+    assert any("cannot read 2 texts" in note for note in result.report["notes"])
+
+
+def test_long_texts_are_compared_chunk_by_chunk_and_only_linked_beyond_the_calibration():
+    opening, rates, league = (f"{each} " * 32 for each in (FERRY, RATES, WON.format("again")))
+    texts = [opening + rates, opening + league, f"{FERRY_AGAIN} " * 70, f"{FERRY} " * 80]
+    result = deduplicate(
+        pl.DataFrame(rows("r", texts)), calibrated(threshold=0.7) | {"semantic.calibration.max_characters": 4000}
+    )
+    paraphrases = result.links.filter(pl.col("relationship") == "paraphrase")
+    assert (len(result.kept), paraphrases.select("id", "other_id").rows()) == (4, [("r2", "r3")])
 
 
 def test_the_confirmation_can_refuse_what_the_cosine_proposes():

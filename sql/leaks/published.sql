@@ -8,11 +8,14 @@ SELECT
     CASE leaks.layer
         WHEN 'exact' THEN 'the same normalised text as the item'
         WHEN 'near' THEN printf('Jaccard similarity %.3f to the item', leaks.score)
-        ELSE printf('in one cluster with %s, which has similarity %.3f to the item', witness.id, leaks.score)
+        WHEN 'cluster' THEN printf('in one cluster with %s, which leaks the item', witness.id)
+        ELSE leaks.quoted
     END AS evidence,
-    NULL::VARCHAR AS judge,
-    TRUE AS is_leak
+    leaks.judge,
+    leaks.is_leak,
+    leaks.verdict,
+    leaks.pair
 FROM leaks
 INNER JOIN snapshot_inputs AS own ON leaks.record = own.record
 LEFT JOIN snapshot_inputs AS witness ON leaks.through_record = witness.record
-ORDER BY leaks.record, leaks.eval_set;
+ORDER BY leaks.record ASC, leaks.eval_set ASC, leaks.is_leak DESC, leaks.score DESC, leaks.eval_id ASC;

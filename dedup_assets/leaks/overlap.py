@@ -1,0 +1,271 @@
+"""Exact overlap: 13-grams and whole fields, less the stock phrases."""
+
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from dedup_assets.kernels import needles as kernels
+from dedup_assets.kernels.jit import Bytes, Flags, Hashes, Keys, Numbers
+from dedup_assets.kernels.needles import CLEARED, COUNTS, STOCK, Desk, Needles, Table
+from dedup_assets.leaks.allowlist import Allowlist
+from dedup_assets.leaks.fields import MANY_ITEMS, SHORTEST, Fields
+from dedup_assets.matching.collection import Collection
+from dedup_assets.matching.counting import KeySet, at_most
+from dedup_assets.matching.index import ranges
+from dedup_assets.matching.passages import describe
+from dedup_assets.workers import Workers
+
+GRAM, SUBSTRING = 13, 50
+MOST_OF_A_FIELD = 0.8
+_NEVER = 1 << 31  # units: more than any field has
+
+
+def _scales(collection: Collection) -> Numbers:
+    """Return each text's units to a token: 2 where it is mostly in a script without spaces."""
+    return np.where(2 * collection.sizes >= 3 * collection.tokens, 2, 1)
+
+
+def _grams(collection: Collection, records: Numbers, widths: Numbers) -> Numbers:
+    """Return rows of start and width for every window of some texts. Starts count through the whole collection."""
+    starts = collection.texts.offsets[records]
+    counts = np.maximum(collection.sizes[records] - widths + 1, 0)
+    return np.column_stack([ranges(starts, starts + counts), np.repeat(widths, counts)])
+
+
+def _keys(collection: Collection, starts: Numbers, widths: Numbers) -> Keys:
+    keys = np.empty(len(starts), np.uint64)
+    for width in np.flatnonzero(np.bincount(widths)).tolist():
+        rows = np.flatnonzero(widths == width)
+        own = np.empty(len(rows), np.uint64)
+        kernels.keys_at(collection.texts.units, starts[rows], width, own)
+        keys[rows] = own
+    return keys
+
+
+def _phrase_keys(phrases: Collection, widths: Numbers) -> Keys:
+    everyone = np.arange(len(phrases))
+    found = (_keys(phrases, *_grams(phrases, everyone, np.full(len(phrases), width)).T) for width in widths)
+    return np.concatenate([np.empty(0, np.uint64), *found])
+
+
+class Search:
+    """The windows of some fields. Arrays of windows are in the order of their starts."""
+
+    def __init__(self, fields: Fields, allowlist: Allowlist) -> None:
+        self.fields, self._texts = fields, fields.collection
+        texts, scales = fields.collection, _scales(fields.collection)
+        self._least = np.minimum(GRAM * scales, texts.sizes)
+        chosen = np.flatnonzero(fields.searchable)
+        self._index(_grams(texts, chosen, self._least[chosen]))
+        sharers = np.bincount(
+            at_most(self.key.astype(np.uint64) << np.uint64(32) | self.field.astype(np.uint64), 1).astype(np.int64)
+            >> 32
+        )
+        recurring = sharers[self.key] > 1
+        self._templated = np.bincount(self.field[sharers[self.key] >= MANY_ITEMS], minlength=len(texts)) > 0
+        self._own = ~self._covered(recurring)
+        if len(extra := np.concatenate([self._short_own_parts(scales), self._short_phrases(allowlist.forced)])):
+            self._index(np.unique(np.concatenate([np.column_stack([self.start, self.width]), extra]), axis=0))
+
+        widths = np.flatnonzero(np.bincount(self.width))
+        self._cleared, self._forced = (
+            self._among(_phrase_keys(each, widths)) for each in (allowlist.cleared, allowlist.forced)
+        )
+        self._cleared &= ~self._forced
+        self._own &= ~self._covered(self._cleared[self.key])
+        self._is_gram = self.width == GRAM * scales[self.field]
+        seeds = np.where(np.isin(np.arange(256), [GRAM, 2 * GRAM]), np.arange(256), SHORTEST)
+        sieve = np.zeros(1 << (len(self._known.known.keys) // 8).bit_length(), np.uint64)
+        kernels.fill_sieve(_keys(texts, self.start, seeds[self.width]), sieve)
+        by_seed = np.column_stack([seeds[widths], widths])[seeds[widths].argsort(kind="stable")]
+        self.table = Table(by_seed, sieve, self._known.known)
+
+    def count(
+        self, collection: Collection, records: Numbers, families: Numbers, most: int, workers: Workers
+    ) -> "Counted":
+        """Count the training families that have each window. Over `most` make it a stock phrase."""
+        order = np.lexsort([records, families])
+        records, families = records[order], families[order]
+        cuts = families.searchsorted([families[rows.start] for rows in collection.batches(records)])
+        touched, local, tallies = np.zeros(len(records), np.bool_), threading.local(), []
+
+        def tally(rows: slice) -> None:
+            if not vars(local):
+                local.own = np.zeros((len(self._cleared), 2), np.uint32)
+                tallies.append(local.own)
+            longest = collection.longest(records[rows])
+            kernels.count_families(
+                collection.texts, records[rows], families[rows], self.table, longest, local.own, touched[rows]
+            )
+            collection.relieve(workers)
+
+        workers.run(tally, list(map(slice, cuts, [*cuts[1:], len(records)])) if len(self.key) else [])
+        counts = sum((each[:, 0] for each in tallies), np.zeros(len(self._cleared), np.uint32))
+        worth = self._worth(counts, most)
+        return Counted(self, np.sort(records[touched]), counts, self._needles(counts, worth))
+
+    def _index(self, windows: Numbers) -> None:
+        self.start, self.width = windows[:, 0].copy(), windows[:, 1].copy()
+        self.field = np.repeat(np.arange(len(self._texts)), np.diff(self.start.searchsorted(self._texts.texts.offsets)))
+        keys = _keys(self._texts, self.start, self.width)
+        self._known = KeySet(at_most(keys.copy(), 1))
+        self.key = self._known.find(keys)
+
+    def _among(self, keys: Keys) -> Flags:
+        places = self._known.find(keys)
+        return np.bincount(places[places >= 0], minlength=len(self._known.known.keys)) > 0
+
+    def _covered(self, windows: Flags) -> Flags:
+        """Flag the units that lie in some windows."""
+        size, starts = self._texts.texts.offsets[-1] + 1, self.start[windows]
+        steps = np.bincount(starts, minlength=size) - np.bincount(starts + self.width[windows], minlength=size)
+        return steps.cumsum()[:-1] > 0
+
+    def _short_own_parts(self, scales: Numbers) -> Numbers:
+        """What fills a common template can be too short to hold a 13-gram, and is then a window of its own."""
+        offsets = self._texts.texts.offsets
+        edges = np.union1d(np.flatnonzero(np.diff(self._own, prepend=False, append=False)), offsets)
+        starts, sizes = edges[:-1], np.diff(edges)
+        fields = offsets.searchsorted(starts, "right") - 1
+        short = (SHORTEST * scales[fields] <= sizes) & (sizes < self._least[fields])
+        return np.column_stack([starts, sizes])[self._own[starts] & short & self._templated[fields]]
+
+    def _short_phrases(self, forced: Collection) -> Numbers:
+        """So are the forced phrases that are shorter than a 13-gram, wherever a field has them."""
+        found, everyone = [np.empty((0, 2), np.int64)], np.arange(len(self._texts))
+        for width in np.unique(forced.sizes[forced.sizes < GRAM * _scales(forced)]):
+            windows, own = (
+                _grams(self._texts, everyone, np.full(len(everyone), width)),
+                np.flatnonzero(forced.sizes == width),
+            )
+            wanted = _keys(forced, forced.texts.offsets[own], forced.sizes[own])
+            found.append(windows[np.isin(_keys(self._texts, *windows.T), wanted)])
+        return np.concatenate(found)
+
+    def _worth(self, families: Hashes, most: int) -> Bytes:
+        """A 13-gram that most items of a set have is their instruction, however rare it is in training."""
+        items = np.bincount(self.key, self.fields.items[self.field], len(families))[self.key]
+        instruction = items > np.maximum(self.fields.set_size[self.field] / 2, most)
+        worth = np.full(len(families), STOCK, np.uint8)
+        worth[self.key[self._is_gram & (families[self.key] <= most) & ~instruction]] = COUNTS
+        worth[self._forced], worth[self._cleared] = COUNTS, CLEARED
+        return worth
+
+    def _needles(self, families: Hashes, worth: Bytes) -> Needles:
+        fields, texts, count = self.fields, self._texts, len(self._texts)
+        own_before = np.cumulative_sum(self._own, dtype=np.uint32, include_initial=True)
+        own, by_itself = np.diff(own_before[texts.texts.offsets]).astype(np.int64), fields.items < MANY_ITEMS
+        # Evaluation records share the boilerplate of their corpus, so most of one can be nothing but a masthead.
+        enough = own >= np.where(self._templated, SHORTEST, GRAM) * _scales(texts)
+        needed = np.where(by_itself & fields.from_file & enough, np.ceil(MOST_OF_A_FIELD * own), _NEVER).astype(
+            np.int64
+        )
+
+        present, windows_of = families[self.key] > 0, self.start.searchsorted(texts.texts.offsets)
+        has_own = own_before[self.start + self.width] > own_before[self.start]
+        amounts = np.where(worth[self.key] == COUNTS, _NEVER, self.width * (has_own & (needed[self.field] < _NEVER)))
+        # A field that may be present whole is woken by its rarest window.
+        whole = np.flatnonzero((by_itself & (np.bincount(self.field[~present], minlength=count) == 0))[self.field])
+        whole = whole[np.lexsort((families[self.key[whole]], self.field[whole]))]
+        amounts[whole[np.diff(self.field[whole], prepend=-1) > 0]] = _NEVER
+        waking = np.flatnonzero(present & (amounts > 0))
+        waking = waking[self.key[waking].argsort()]
+        key_widths = np.zeros(len(families), np.uint8)
+        key_widths[self.key] = self.width
+        return Needles(
+            texts.texts,
+            windows_of,
+            np.column_stack([self.key, self.start - texts.texts.offsets[self.field]]).astype(np.uint32),
+            key_widths,
+            worth,
+            np.cumulative_sum(np.bincount(self.key[waking], minlength=len(families)), include_initial=True),
+            np.column_stack([self.field[waking], amounts[waking]]).astype(np.uint32),
+            own_before,
+            needed,
+            by_itself,
+        )
+
+
+@dataclass(frozen=True)
+class Counted:
+    """A search that knows which windows are stock phrases. Only the `touched` records have any window."""
+
+    search: Search
+    touched: Numbers
+    families: Hashes
+    needles: Needles
+
+    def overlaps(
+        self, collection: Collection, records: Numbers, workers: Workers, with_spans: bool = False
+    ) -> tuple[pl.DataFrame, Numbers]:
+        """Return each record's fields that count, and on request rows of record, field, start and end for all hits."""
+        texts = self.search.fields.collection
+        found = list(self._pairs(collection, records if len(self.families) else records[:0], workers, with_spans))
+        pairs = np.concatenate([np.empty((0, 6), np.int64), *(each for each, _ in found)])
+        record, field, as_field, covered, start, end = pairs.T
+        kind = np.where(end - start >= SUBSTRING * _scales(texts)[field], 0, 2 - as_field)
+        table = {
+            "record": record,
+            "field": field,
+            "layer": pl.Series(["substring", "field", "ngram"]).gather(kind),
+            "score": covered / texts.sizes[field],
+            "start_unit": start,
+            "end_unit": end,
+        }
+        return pl.DataFrame(table), np.concatenate([np.empty((0, 4), np.int64), *(each for _, each in found)])
+
+    def ignored_phrases(self, counted: Numbers, workers: Workers) -> pl.DataFrame:
+        """Merge the stock windows that follow each other in a field, but for the `counted` fields."""
+        search, fields = self.search, self.search.fields
+        families = self.families[search.key]
+        rows = np.flatnonzero(
+            (self.needles.worth[search.key] == STOCK) & (families > 0) & ~np.isin(search.field, counted)
+        )
+        start, field, end = search.start[rows], search.field[rows], search.start[rows] + search.width[rows]
+        firsts = np.flatnonzero((np.diff(start, prepend=-2) > 1) | (np.diff(field, prepend=-1) > 0))
+        offsets = fields.collection.texts.offsets[field[firsts]]
+        spans = np.column_stack([field[firsts], start[firsts] - offsets, np.maximum.reduceat(end, firsts) - offsets])
+        uses = pl.DataFrame(
+            {
+                "key": describe(fields.collection, spans, workers)[1],
+                "field": spans[:, 0].astype(np.uint32),
+                "clusters": np.minimum.reduceat(families[rows], firsts).astype(np.int64),
+            }
+        ).with_row_index("span")
+        phrases = (
+            uses.join(fields.owners, on="field")
+            .group_by("key")
+            .agg(pl.min("span", "clusters"), eval_items=pl.col("item").n_unique().cast(pl.Int64))
+        )
+        texts = fields.excerpts(spans[phrases["span"].to_numpy()])
+        return phrases.select(texts.alias("text"), "clusters", "eval_items").sort(
+            "clusters", "eval_items", "text", descending=[True, True, False]
+        )
+
+    def _pairs(
+        self, collection: Collection, records: Numbers, workers: Workers, with_spans: bool
+    ) -> Iterator[tuple[Numbers, Numbers]]:
+        local, needles = threading.local(), self.needles
+
+        def pairs_of(rows: slice) -> tuple[Numbers, Numbers]:
+            if not vars(local):
+                keys, tallies = (
+                    np.zeros((len(self.families), 3), np.uint32),
+                    np.zeros((len(needles.own_needed), 2), np.int64),
+                )
+                local.desk, local.room = Desk(np.zeros(2, np.int64), keys, tallies), 1 << 14
+            while True:
+                pairs, spans = np.empty((local.room, 6), np.int64), np.empty((local.room * with_spans, 4), np.int64)
+                longest = collection.longest(records[rows])
+                paired, spanned = kernels.find_pairs(
+                    collection.texts, records[rows], self.search.table, needles, longest, local.desk, pairs, spans
+                )
+                collection.relieve(workers)
+                if max(paired, spanned) < local.room:
+                    return pairs[:paired].copy(), spans[:spanned].copy()
+                local.room *= 8
+
+        return workers.map(pairs_of, collection.batches(records))

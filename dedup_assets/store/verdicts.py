@@ -1,0 +1,56 @@
+"""What judges have said of possible leaks. It outlives runs, and holds hashes, never text."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from dedup_assets.errors import DedupError
+from dedup_assets.store.files import flush, read_json, write_json
+
+LEAK, CLEAN, UNDECIDED = "leak", "clean", "undecided"
+
+ByPair = dict[str, tuple[str, str]]  # verdict and judge, by the hashes of the item's text and the record's
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """The files in one folder. The caller holds the output folder's lock."""
+
+    folder: Path
+
+    def of_people(self) -> ByPair:
+        """Return people's verdicts."""
+        path = self.folder / "people.json"
+        try:
+            return TypeAdapter(ByPair).validate_json(path.read_bytes()) if path.exists() else {}
+        except ValidationError:
+            raise DedupError(f"{path} is damaged. Restore it, or delete it and read the judged files again.") from None
+
+    def add_of_people(self, verdicts: Mapping[str, tuple[str, str]]) -> None:
+        """Store verdicts, durably. A later one on a pair replaces the earlier."""
+        write_json(path := self.folder / "people.json", self.of_people() | dict(verdicts))
+        flush(path)
+
+    def of_models(self) -> dict[str, str]:
+        """Return models' verdicts, by the hash of the question. A line that a crash cut short is asked again."""
+        path = self.folder / "models.jsonl"
+        lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
+        return dict(json.loads(line) for line in lines if line.endswith("]"))
+
+    def add_of_model(self, key: str, verdict: str) -> None:
+        """Store one as soon as it has been paid for."""
+        self.folder.mkdir(exist_ok=True)
+        with (self.folder / "models.jsonl").open("a", encoding="utf-8") as file:
+            file.write(f"\n{json.dumps([key, verdict])}")
+
+    def round(self, snapshot: str) -> int:
+        """Count how often a snapshot's unanswered questions have been taken up again."""
+        return int((read_json(self.folder / "rounds.json") or {}).get(snapshot, 0))
+
+    def next_round(self, snapshot: str) -> None:
+        """Make the snapshot's next run ask again."""
+        path = self.folder / "rounds.json"
+        write_json(path, (read_json(path) or {}) | {snapshot: self.round(snapshot) + 1})

@@ -1,0 +1,7 @@
+SELECT
+    spans.record,
+    spans.start_unit,
+    spans.end_unit
+FROM overlap_spans AS spans
+SEMI JOIN findings
+    ON spans.record = findings.record AND spans.field = findings.field AND findings.acts;

@@ -1,0 +1,6 @@
+SELECT
+    record,
+    start_character,
+    end_character
+FROM findings
+WHERE acts AND layer = 'semantic';
