@@ -135,7 +135,11 @@ _DECLARED = [
     _stage(
         leak_overlaps,
         ("survivors", "evaluation_items"),
-        lambda job: [job.settings.decontam.model_dump(include={"action", "overlap", "max_families"}), job.allowlist],
+        lambda job: [
+            job.settings.decontam.model_dump(include={"action", "overlap", "max_families"}),
+            job.allowlist,
+            sorted(job.verdicts),
+        ],
     ),
     _stage(leak_neighbours, ("exact_groups", "evaluation_items"), leak_neighbours.revision),
     _stage(

@@ -68,11 +68,12 @@ def _overlaps(evidence: Evidence, kept: Numbers) -> pl.DataFrame:
     step, path = evidence.step, evidence.folder / ALLOWLIST
     allowlist = path.read_text(encoding="utf-8") if path.exists() else ""
     search = counted(step, allowlist, numbers(step.db.run("checks/families")["family"])[step.distinct])
-    found = search.overlaps(step.collection(FIXED_VIEW), kept, step.workers)[0]
+    in_full = np.full(len(step.records), step.settings.decontam.action != "flag")
+    found = search.overlaps(step.collection(FIXED_VIEW), kept, in_full, step.workers)[0]
     if step.settings.decontam.action == "cut" and len(found) and not step.records.structured:
         cut = np.unique(found["record"].to_numpy())
         written = Collection.of_texts(_kept_texts(evidence, cut), FIXED_VIEW, step.folder, step.workers)
-        found = search.overlaps(written, np.arange(len(cut)), step.workers)[0]
+        found = search.overlaps(written, np.arange(len(cut)), in_full, step.workers)[0]
         found = found.with_columns(record=cut[found["record"].to_numpy()])
     short = pl.DataFrame(short_items(step, allowlist, kept))
     fields = pl.concat([each.select(pl.col("record", "field").cast(pl.UInt32)) for each in (found, short)])

@@ -27,7 +27,7 @@ Scalar = TypeVar("Scalar", bound=np.generic)
 # all.
 _SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 _CACHE = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_dir("dedup"), _SOURCES.hexdigest()[:16])
-_ALLOCATORS = {"empty", "zeros", "new_bench"}
+_ALLOCATORS = {"empty", "zeros", "new_bench", "new_finder"}
 
 
 def kernel(function: Function) -> Function:

@@ -6,24 +6,38 @@ import numpy as np
 
 from dedup_assets.kernels.jit import Bytes, Flags, Hashes, Keys, Numbers, integer, kernel
 from dedup_assets.kernels.keys import KnownKeys, find_keys
-from dedup_assets.kernels.shingles import Texts
+from dedup_assets.kernels.shingles import Texts, hash_shingles
 from dedup_assets.kernels.tokens import FLAG_BITS, mix
+from dedup_assets.kernels.vectors import trailing_zeros
 
 # What a key is worth.
 STOCK, COUNTS, CLEARED = 0, 1, 2
 # The columns of a found pair.
-RECORD, NEEDLE, AS_FIELD, COVERED, RUN_START, RUN_END = range(6)
+RECORD, NEEDLE, AS_FIELD, COVERED, RUN_START, RUN_END, EARLY = range(7)
 
+SEED = 8  # units. No window is shorter, or longer than 39.
 _BASE = np.uint64(0x9E3779B97F4A7C15)
-_ONE, _SIX = np.uint64(1), np.uint64(6)
+_ONE = np.uint64(1)
+_STRETCH = 2048
 
 
 class Table(NamedTuple):
-    """Windows to look for. `sieve` has the keys of their first units. Rows of `widths` are that many, and a width."""
+    """Windows to look for. `sieve` has their seeds, which are hashes of their first units.
 
-    widths: Numbers
+    `widths` has for each seed's lowest bits the widths of the windows that start so, a bit each.
+    """
+
     sieve: Keys
+    widths: Hashes
     known: KnownKeys
+
+
+class Quota(NamedTuple):
+    """A pair is wanted if it is among the first of its record in the needle's group, or the first of its needle."""
+
+    groups: Numbers
+    per_record: Numbers
+    per_needle: int
 
 
 class Needles(NamedTuple):
@@ -50,90 +64,103 @@ class Desk(NamedTuple):
 
     visits: Numbers
     keys: Hashes  # rows of the visit that hit a key, where, and the visit that chose it for cutting
-    tallies: Numbers  # rows of a needle's visit and tally
+    tallies: Numbers  # rows of a needle's visit, its tally, and its pairs so far
+    woken: Numbers
 
 
 @kernel
-def window_keys(units: Hashes, width: int, out: Keys) -> int:
-    """Hash every run of `width` units, and return how many there are."""
-    if len(units) < width:
-        return 0
-    rolling, power = np.uint64(width), _ONE
-    for i in range(width):
-        rolling, power = rolling * _BASE + np.uint64(units[i] >> FLAG_BITS), power * _BASE
-    fresh = np.uint64(width) * power * (_ONE - _BASE)
-    out[0] = mix(rolling)
-    for i in range(len(units) - width):
-        rolling = rolling * _BASE + (
-            np.uint64(units[i + width] >> FLAG_BITS) - np.uint64(units[i] >> FLAG_BITS) * power + fresh
-        )
-        out[i + 1] = mix(rolling)
-    return len(units) - width + 1
+def window_key(units: Hashes, start: int, width: int) -> np.uint64:
+    """Hash a window."""
+    rolling = np.uint64(width)
+    for place in range(start, start + width):
+        rolling = rolling * _BASE + np.uint64(units[np.uint64(place)] >> FLAG_BITS)
+    return mix(rolling)
 
 
 @kernel
-def keys_at(units: Hashes, starts: Numbers, width: int, out: Keys) -> None:
-    """Hash the windows at some places, as `window_keys` does."""
+def window_keys(units: Hashes, starts: Numbers, widths: Numbers, out: Keys) -> None:
+    """Hash many windows."""
     for row in range(len(starts)):
-        rolling = np.uint64(width)
-        for unit in units[starts[row] : starts[row] + width]:
-            rolling = rolling * _BASE + np.uint64(unit >> FLAG_BITS)
-        out[row] = mix(rolling)
+        out[row] = window_key(units, starts[row], widths[row])
 
 
 @kernel
-def sieve_bits(key: np.uint64) -> np.uint64:
-    """Return a key's three bits in its word of the sieve."""
-    low = np.uint64(63)
-    return _ONE << (key & low) | _ONE << (key >> _SIX & low) | _ONE << (key >> _SIX + _SIX & low)
+def sieve_bits(seed: np.uint64) -> np.uint64:
+    """Return a seed's two bits in its word of the sieve."""
+    return _ONE << (seed >> np.uint64(26)) | _ONE << (seed >> np.uint64(20) & np.uint64(63))
 
 
 @kernel
-def fill_sieve(keys: Keys, sieve: Keys) -> None:
-    """Add keys to a sieve whose length is a power of two."""
-    for key in keys:
-        sieve[key >> np.uint64(32) & np.uint64(len(sieve) - 1)] |= sieve_bits(key)
+def fill_table(units: Hashes, starts: Numbers, widths: Numbers, table: Table) -> None:
+    """Add windows to a table whose arrays start as zeros, and whose lengths are powers of two."""
+    seeds = np.empty(len(units), np.uint32)
+    hash_shingles(units, SEED, seeds)
+    for row in range(len(starts)):
+        seed = np.uint64(seeds[starts[row]])
+        table.sieve[seed & np.uint64(len(table.sieve) - 1)] |= sieve_bits(seed)
+        table.widths[seed & np.uint64(len(table.widths) - 1)] |= 1 << widths[row] - SEED
+
+
+class Finder(NamedTuple):
+    """Working space for one stretch of a record."""
+
+    seeds: Hashes
+    starts: Numbers
+    keys: Keys
+    places: Numbers
 
 
 @kernel
-def find_hits(units: Hashes, table: Table, keys: Keys, starts: Numbers, places: Numbers, hits: Hashes) -> int:
-    """Write a row of key and start for each known window of a record, and return how many there are."""
-    found = passed = integer(0)
-    last = np.uint64(len(table.sieve) - 1)
-    for row in range(len(table.widths)):
-        seed, width = table.widths[row, 0], table.widths[row, 1]
-        if row == 0 or seed != table.widths[row - 1, 0]:
-            count, passed = window_keys(units, seed, keys), integer(0)
-            for i in range(count):  # without a branch, so that the cache misses overlap
-                places[i] = ~table.sieve[keys[i] >> np.uint64(32) & last] & sieve_bits(keys[i]) == 0
-            for i in range(count):
-                starts[np.uint64(passed)], keys[np.uint64(passed)] = i, keys[i]
-                passed += places[i]
-        while passed and starts[passed - 1] + width > len(units):
-            passed -= 1
-        if width != seed:
-            keys_at(units, starts[:passed], width, keys)
-        find_keys(table.known, keys[:passed], places)
-        for i in range(passed):
-            hits[np.uint64(found), 0], hits[np.uint64(found), 1] = places[i], starts[i]
-            found += places[i] >= 0
+def new_finder() -> Finder:
+    """Allocate it."""
+    most = 32 * _STRETCH
+    return Finder(
+        np.empty(_STRETCH, np.uint32), np.empty(most, np.int64), np.empty(most, np.uint64), np.empty(most, np.int64)
+    )
+
+
+@kernel
+def find_hits(units: Hashes, first: int, table: Table, finder: Finder) -> int:
+    """Leave the known windows that start in one stretch in `finder.places` and `.starts`. Return how many there are."""
+    seeds, starts, keys, places = finder
+    count, passed = hash_shingles(units[first : first + _STRETCH + SEED - 1], SEED, seeds), np.uint64(0)
+    words, slots = np.uint64(len(table.sieve) - 1), np.uint64(len(table.widths) - 1)
+    # Short loops without a branch, so that their cache misses overlap.
+    for i in range(count):
+        places[i] = ~table.sieve[np.uint64(seeds[i]) & words] & sieve_bits(np.uint64(seeds[i])) == 0
+    for i in range(count):
+        sifted, places[passed] = places[i], i
+        passed += np.uint64(sifted)
+    for i in range(passed):
+        seeds[i] = table.widths[np.uint64(seeds[np.uint64(places[i])]) & slots]
+    tried = found = integer(0)
+    for i in range(passed):
+        widths, start = np.uint64(seeds[i]), first + places[i]
+        while widths and start + SEED + trailing_zeros(widths) <= len(units):
+            keys[tried], starts[tried] = window_key(units, start, SEED + trailing_zeros(widths)), start
+            widths &= widths - _ONE
+            tried += 1
+    find_keys(table.known, keys[:tried], places)
+    for i in range(tried):
+        key = places[i]
+        places[np.uint64(found)], starts[np.uint64(found)] = key, starts[i]
+        found += key >= 0
     return found
 
 
 @kernel
 def count_families(
-    texts: Texts, records: Numbers, families: Numbers, table: Table, longest: int, tallies: Hashes, touched: Flags
+    texts: Texts, records: Numbers, families: Numbers, table: Table, tallies: Hashes, touched: Flags
 ) -> None:
     """Keep a row for each key: how many families have it, and the last one plus 1. A family's records come together."""
-    keys, starts, places = np.empty(longest, np.uint64), np.empty(longest, np.int64), np.empty(longest, np.int64)
-    hits = np.empty((longest * len(table.widths) + 1, 2), np.uint32)
+    finder = new_finder()
     for row in range(len(records)):
         units = texts.units[texts.offsets[records[row]] : texts.offsets[records[row] + 1]]
-        count = find_hits(units, table, keys, starts, places, hits)
-        touched[row] = count > 0
-        for key in hits[:count, 0]:
-            tallies[key, 0] += tallies[key, 1] != families[row] + 1
-            tallies[key, 1] = families[row] + 1
+        for first in range(0, len(units), _STRETCH):
+            for key in finder.places[: find_hits(units, first, table, finder)]:
+                touched[row] = True
+                tallies[key, 0] += tallies[key, 1] != families[row] + 1
+                tallies[key, 1] = families[row] + 1
 
 
 @kernel
@@ -178,12 +205,32 @@ def evidence(needles: Needles, key: int, as_field: bool) -> bool:
 
 
 @kernel
+def wake(units: Hashes, table: Table, finder: Finder, needles: Needles, desk: Desk) -> int:
+    """Begin a visit: stamp a record's keys, and list the needles to examine in `desk.woken`. Return their number."""
+    desk.visits[0] += 1
+    visit, waiting = desk.visits[0], 0
+    for first in range(0, len(units), _STRETCH):
+        for hit in range(find_hits(units, first, table, finder)):
+            key = finder.places[hit]
+            if desk.keys[key, 0] != visit:
+                desk.keys[key, 0], desk.keys[key, 1] = visit, finder.starts[hit]
+                for row in range(needles.wake_offsets[key], needles.wake_offsets[key + 1]):
+                    needle = needles.wakes[row, 0]
+                    before = desk.tallies[needle, 1] if desk.tallies[needle, 0] == visit else 0
+                    desk.tallies[needle, 0], desk.tallies[needle, 1] = visit, before + needles.wakes[row, 1]
+                    if before < needles.own_needed[needle] <= desk.tallies[needle, 1]:
+                        desk.woken[waiting] = needle
+                        waiting += 1
+    return waiting
+
+
+@kernel
 def find_pairs(
     texts: Texts,
     records: Numbers,
     table: Table,
     needles: Needles,
-    longest: int,
+    quota: Quota,
     desk: Desk,
     pairs: Numbers,
     spans: Numbers,
@@ -192,49 +239,44 @@ def find_pairs(
 
     Return the number of each. If one fills its array, rows have been lost.
     """
-    keys, starts, places = np.empty(longest, np.uint64), np.empty(longest, np.int64), np.empty(longest, np.int64)
-    hits, woken = np.empty((longest * len(table.widths) + 1, 2), np.uint32), np.empty(len(desk.tallies), np.int64)
+    finder, in_group = new_finder(), np.zeros(len(quota.groups) and quota.groups.max() + 1, np.int64)
     paired = spanned = integer(0)
     for record in records:
         units = texts.units[texts.offsets[record] : texts.offsets[record + 1]]
-        count, waiting = find_hits(units, table, keys, starts, places, hits), 0
-        desk.visits[0] += 1
-        visit = desk.visits[0]
-        for hit in range(count):
-            key = hits[hit, 0]
-            if desk.keys[key, 0] != visit:
-                desk.keys[key, 0], desk.keys[key, 1] = visit, hits[hit, 1]
-                for wake in range(needles.wake_offsets[key], needles.wake_offsets[key + 1]):
-                    needle = needles.wakes[wake, 0]
-                    before = desk.tallies[needle, 1] if desk.tallies[needle, 0] == visit else 0
-                    desk.tallies[needle, 0], desk.tallies[needle, 1] = visit, before + needles.wakes[wake, 1]
-                    if before < needles.own_needed[needle] <= desk.tallies[needle, 1]:
-                        woken[waiting] = needle
-                        waiting += 1
-        for needle in woken[:waiting]:
-            if paired < len(pairs) and examine(units, needles, needle, desk, visit, pairs[paired]):
-                pairs[paired, RECORD] = record
+        woken = desk.woken[: wake(units, table, finder, needles, desk)]
+        for needle in woken:
+            in_group[quota.groups[needle]] = 0
+        for needle in woken:
+            early = in_group[quota.groups[needle]] < quota.per_record[record]
+            wanted = paired < len(pairs) and (early or desk.tallies[needle, 2] < quota.per_needle)
+            if wanted and examine(units, needles, needle, desk, desk.visits[0], pairs[paired]):
+                pairs[paired, RECORD], pairs[paired, EARLY] = record, early
+                in_group[quota.groups[needle]] += 1
+                desk.tallies[needle, 2] += 1
                 if len(spans):
-                    spanned = add_spans(needles, pairs[paired], hits[:count], desk, spans, spanned)
+                    spanned = add_spans(units, table, finder, needles, pairs[paired], desk, spans, spanned)
                 paired += 1
     return paired, spanned
 
 
 @kernel
-def add_spans(needles: Needles, pair: Numbers, hits: Hashes, desk: Desk, spans: Numbers, count: int) -> int:
+def add_spans(
+    units: Hashes, table: Table, finder: Finder, needles: Needles, pair: Numbers, desk: Desk, spans: Numbers, count: int
+) -> int:
     """Append a pair's hits, those that overlap as one. Return the new count."""
     desk.visits[1] += 1
+    begun, earliest = count, len(units)
     for key in needles.windows[needles.offsets[pair[NEEDLE]] : needles.offsets[pair[NEEDLE] + 1], 0]:
-        if evidence(needles, key, pair[AS_FIELD] > 0):
-            desk.keys[key, 2] = desk.visits[1]
-    first = count
-    for hit in range(len(hits)):
-        key, start = hits[hit, 0], hits[hit, 1]
-        if desk.keys[key, 2] == desk.visits[1]:
-            if count > first and spans[count - 1, 2] <= start <= spans[count - 1, 3]:
-                spans[count - 1, 3] = max(spans[count - 1, 3], start + needles.key_widths[key])
-            elif count < len(spans):
-                spans[count, 0], spans[count, 1] = pair[RECORD], pair[NEEDLE]
-                spans[count, 2], spans[count, 3] = start, start + needles.key_widths[key]
-                count += 1
+        if desk.keys[key, 0] == desk.visits[0] and evidence(needles, key, pair[AS_FIELD] > 0):
+            desk.keys[key, 2], earliest = desk.visits[1], min(earliest, integer(desk.keys[key, 1]))
+    for first in range(earliest, len(units), _STRETCH):
+        for hit in range(find_hits(units, first, table, finder)):
+            key, start = finder.places[hit], finder.starts[hit]
+            if desk.keys[key, 2] == desk.visits[1]:
+                if count > begun and start <= spans[count - 1, 3]:
+                    spans[count - 1, 3] = max(spans[count - 1, 3], start + needles.key_widths[key])
+                elif count < len(spans):
+                    spans[count, 0], spans[count, 1] = pair[RECORD], pair[NEEDLE]
+                    spans[count, 2], spans[count, 3] = start, start + needles.key_widths[key]
+                    count += 1
     return count

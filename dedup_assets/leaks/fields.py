@@ -45,6 +45,7 @@ class Fields:
     owners: pl.DataFrame
     items: Numbers  # distinct items that have it
     set_size: Numbers  # of the smallest set that has it
+    groups: Numbers  # shared by the fields that are in the same sets
     from_file: Flags  # and not only from records of the corpus itself
 
     @classmethod
@@ -63,6 +64,7 @@ class Fields:
             every = collect(parts["text"])
         about = pl.DataFrame(items).select(
             distinct=pl.col("text").hash(),
+            sets=pl.col("eval_set").hash(),
             set_size=pl.len().over("eval_set"),
             from_file=pl.col("eval_snapshot").is_null(),
         )
@@ -77,6 +79,7 @@ class Fields:
                 pl.col("distinct").n_unique(),
                 pl.min("set_size"),
                 pl.any("from_file"),
+                pl.col("sets").unique().bitwise_xor(),
             )
             .sort("field")
         )
@@ -87,6 +90,7 @@ class Fields:
             uses.select("field", item="row").unique(maintain_order=True),
             fields["distinct"].to_numpy().astype(np.int64),
             fields["set_size"].to_numpy().astype(np.int64),
+            (fields["sets"].rank("dense") - 1).to_numpy().astype(np.int64),
             fields["from_file"].to_numpy(),
         )
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from dedup_assets.kernels import needles as kernels
 from dedup_assets.kernels.jit import Bytes, Flags, Hashes, Keys, Numbers
-from dedup_assets.kernels.needles import CLEARED, COUNTS, STOCK, Desk, Needles, Table
+from dedup_assets.kernels.needles import CLEARED, COUNTS, EARLY, NEEDLE, STOCK, Desk, Needles, Quota, Table
 from dedup_assets.leaks.allowlist import Allowlist
 from dedup_assets.leaks.fields import MANY_ITEMS, SHORTEST, Fields
 from dedup_assets.matching.collection import Collection
@@ -20,6 +20,8 @@ from dedup_assets.workers import Workers
 
 GRAM, SUBSTRING = 13, 50
 MOST_OF_A_FIELD = 0.8
+PER_RECORD, PER_FIELD = 5, 10  # pairs that are listed, for each set, when there are more
+_FIRST_ROOM = 1 << 14
 _NEVER = 1 << 31  # units: more than any field has
 
 
@@ -37,11 +39,7 @@ def _grams(collection: Collection, records: Numbers, widths: Numbers) -> Numbers
 
 def _keys(collection: Collection, starts: Numbers, widths: Numbers) -> Keys:
     keys = np.empty(len(starts), np.uint64)
-    for width in np.flatnonzero(np.bincount(widths)).tolist():
-        rows = np.flatnonzero(widths == width)
-        own = np.empty(len(rows), np.uint64)
-        kernels.keys_at(collection.texts.units, starts[rows], width, own)
-        keys[rows] = own
+    kernels.window_keys(collection.texts.units, np.ascontiguousarray(starts), np.ascontiguousarray(widths), keys)
     return keys
 
 
@@ -68,7 +66,8 @@ class Search:
         self._templated = np.bincount(self.field[sharers[self.key] >= MANY_ITEMS], minlength=len(texts)) > 0
         self._own = ~self._covered(recurring)
         if len(extra := np.concatenate([self._short_own_parts(scales), self._short_phrases(allowlist.forced)])):
-            self._index(np.unique(np.concatenate([np.column_stack([self.start, self.width]), extra]), axis=0))
+            packed = np.concatenate([self.start << 8 | self.width, extra[:, 0] << 8 | extra[:, 1]]).astype(np.uint64)
+            self._index(np.column_stack(np.divmod(at_most(packed, 1).astype(np.int64), 256)))
 
         widths = np.flatnonzero(np.bincount(self.width))
         self._cleared, self._forced = (
@@ -77,11 +76,11 @@ class Search:
         self._cleared &= ~self._forced
         self._own &= ~self._covered(self._cleared[self.key])
         self._is_gram = self.width == GRAM * scales[self.field]
-        seeds = np.where(np.isin(np.arange(256), [GRAM, 2 * GRAM]), np.arange(256), SHORTEST)
-        sieve = np.zeros(1 << (len(self._known.known.keys) // 8).bit_length(), np.uint64)
-        kernels.fill_sieve(_keys(texts, self.start, seeds[self.width]), sieve)
-        by_seed = np.column_stack([seeds[widths], widths])[seeds[widths].argsort(kind="stable")]
-        self.table = Table(by_seed, sieve, self._known.known)
+        bits = len(self._cleared).bit_length()
+        self.table = Table(
+            np.zeros(1 << max(bits - 2, 0), np.uint64), np.zeros(1 << bits, np.uint32), self._known.known
+        )
+        kernels.fill_table(texts.texts.units, self.start, self.width, self.table)
 
     def count(
         self, collection: Collection, records: Numbers, families: Numbers, most: int, workers: Workers
@@ -96,16 +95,17 @@ class Search:
             if not vars(local):
                 local.own = np.zeros((len(self._cleared), 2), np.uint32)
                 tallies.append(local.own)
-            longest = collection.longest(records[rows])
             kernels.count_families(
-                collection.texts, records[rows], families[rows], self.table, longest, local.own, touched[rows]
+                collection.texts, records[rows], families[rows], self.table, local.own, touched[rows]
             )
             collection.relieve(workers)
 
         workers.run(tally, list(map(slice, cuts, [*cuts[1:], len(records)])) if len(self.key) else [])
         counts = sum((each[:, 0] for each in tallies), np.zeros(len(self._cleared), np.uint32))
         worth = self._worth(counts, most)
-        return Counted(self, np.sort(records[touched]), counts, self._needles(counts, worth))
+        return Counted(
+            self, np.isin(np.arange(len(collection)), records[touched]), counts, self._needles(counts, worth)
+        )
 
     def _index(self, windows: Numbers) -> None:
         self.start, self.width = windows[:, 0].copy(), windows[:, 1].copy()
@@ -127,7 +127,9 @@ class Search:
     def _short_own_parts(self, scales: Numbers) -> Numbers:
         """What fills a common template can be too short to hold a 13-gram, and is then a window of its own."""
         offsets = self._texts.texts.offsets
-        edges = np.union1d(np.flatnonzero(np.diff(self._own, prepend=False, append=False)), offsets)
+        changes = np.diff(self._own, prepend=False, append=False)
+        changes[offsets] = True
+        edges = np.flatnonzero(changes)
         starts, sizes = edges[:-1], np.diff(edges)
         fields = offsets.searchsorted(starts, "right") - 1
         short = (SHORTEST * scales[fields] <= sizes) & (sizes < self._least[fields])
@@ -194,18 +196,26 @@ class Counted:
     """A search that knows which windows are stock phrases. Only the `touched` records have any window."""
 
     search: Search
-    touched: Numbers
+    touched: Flags
     families: Hashes
     needles: Needles
 
     def overlaps(
-        self, collection: Collection, records: Numbers, workers: Workers, with_spans: bool = False
+        self, collection: Collection, records: Numbers, in_full: Flags, workers: Workers, with_spans: bool = False
     ) -> tuple[pl.DataFrame, Numbers]:
-        """Return each record's fields that count, and on request rows of record, field, start and end for all hits."""
-        texts = self.search.fields.collection
-        found = list(self._pairs(collection, records if len(self.families) else records[:0], workers, with_spans))
-        pairs = np.concatenate([np.empty((0, 6), np.int64), *(each for each, _ in found)])
-        record, field, as_field, covered, start, end = pairs.T
+        """Return pairs of a record and a field that counts, and on request record, field, start and end of all hits.
+
+        A record that is not flagged `in_full` gives its first few fields, and those for which it is among the first.
+        """
+        texts, groups = self.search.fields.collection, self.search.fields.groups
+        quota = Quota(groups, np.where(in_full, _NEVER, PER_RECORD), PER_FIELD)
+        found = list(
+            self._pairs(collection, records if len(self.families) else records[:0], quota, workers, with_spans)
+        )
+        pairs = np.concatenate([np.empty((0, EARLY + 1), np.int64), *(each for each, _ in found)])
+        # Each thread has given the first that it saw.
+        first = pl.DataFrame({"field": pairs[:, NEEDLE]}).select(pl.int_range(pl.len()).over("field") < PER_FIELD)
+        record, field, as_field, covered, start, end, _ = pairs[first.to_series().to_numpy() | (pairs[:, EARLY] > 0)].T
         kind = np.where(end - start >= SUBSTRING * _scales(texts)[field], 0, 2 - as_field)
         table = {
             "record": record,
@@ -246,26 +256,26 @@ class Counted:
         )
 
     def _pairs(
-        self, collection: Collection, records: Numbers, workers: Workers, with_spans: bool
+        self, collection: Collection, records: Numbers, quota: Quota, workers: Workers, with_spans: bool
     ) -> Iterator[tuple[Numbers, Numbers]]:
-        local, needles = threading.local(), self.needles
+        local, count = threading.local(), len(quota.groups)
 
         def pairs_of(rows: slice) -> tuple[Numbers, Numbers]:
             if not vars(local):
-                keys, tallies = (
-                    np.zeros((len(self.families), 3), np.uint32),
-                    np.zeros((len(needles.own_needed), 2), np.int64),
-                )
-                local.desk, local.room = Desk(np.zeros(2, np.int64), keys, tallies), 1 << 14
+                notes = np.zeros((len(self.families), 3), np.uint32), np.zeros((count, 3), np.int64)
+                local.desk, local.room = Desk(np.zeros(2, np.int64), *notes, np.empty(count, np.int64)), _FIRST_ROOM
+            so_far = local.desk.tallies[:, 2].copy()
             while True:
-                pairs, spans = np.empty((local.room, 6), np.int64), np.empty((local.room * with_spans, 4), np.int64)
-                longest = collection.longest(records[rows])
+                pairs, spans = (
+                    np.empty((local.room, EARLY + 1), np.int64),
+                    np.empty((local.room * with_spans, 4), np.int64),
+                )
                 paired, spanned = kernels.find_pairs(
-                    collection.texts, records[rows], self.search.table, needles, longest, local.desk, pairs, spans
+                    collection.texts, records[rows], self.search.table, self.needles, quota, local.desk, pairs, spans
                 )
                 collection.relieve(workers)
                 if max(paired, spanned) < local.room:
                     return pairs[:paired].copy(), spans[:spanned].copy()
-                local.room *= 8
+                local.room, local.desk.tallies[:, 2] = 8 * local.room, so_far
 
         return workers.map(pairs_of, collection.batches(records))

@@ -17,7 +17,8 @@ from dedup_assets.store.texts import PART_BREAK
 Embed = Callable[[Sequence[str], Sequence[int]], Vectors]
 
 SIZES = (120, 240, 480, 960)  # of windows, in characters
-WORTH_JUDGING = -2.0  # log odds
+WORTH_JUDGING = -3.0  # log odds
+_WEIGHTS, _CUT = (15, 20, 7, 5), 11.25  # of `Search.measures`, chosen on rewritten GSM8K and HumanEval items together
 
 _BREAK = re.compile(r"(?<=[.!?。！？])\s+|(?<=[。！？])|\s*\n\s*")
 _PARAGRAPH = re.compile(r"\S[^\n]*")
@@ -146,9 +147,6 @@ class Search:
 
     def _scaled(self, cosines: Vectors) -> Vectors:
         return (cosines - self._floor) / (1 - self._floor)
-
-
-_WEIGHTS, _CUT = (10, 20, 7, 3), 8.5
 
 
 def _keep_best(grid: nearest.Grid, first: int, best: nearest.Grid, partners: Numbers) -> None:

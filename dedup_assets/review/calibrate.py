@@ -115,8 +115,7 @@ def _require_both_kinds(pairs: Measured, stage: Stage, rules: Rules) -> None:
     raise UnsupportedError(
         f"The labels cannot support a choice: {duplicates:,} pairs are duplicates and {others:,} are not, "
         f"exact copies and blank rows aside, and it takes {FEWEST_OF_EACH} of each. "
-        f"Label more pairs, above all {which} ones: "
-        + _next_sample(stage, kind, low, high)
+        f"Label more pairs, above all {which} ones: " + _next_sample(stage, kind, low, high)
     )
 
 

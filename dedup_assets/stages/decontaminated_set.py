@@ -10,15 +10,14 @@ import pyarrow as pa
 import xxhash
 
 from dedup_assets.history.index import FIXED_VIEW
-from dedup_assets.kernels.jit import Keys, Numbers
+from dedup_assets.kernels.jit import Numbers
 from dedup_assets.matching.passages import united
 from dedup_assets.stages.leak_copies import COPY, find_copies
-from dedup_assets.stages.leak_overlaps import fields_of, items_of
+from dedup_assets.stages.leak_overlaps import fields_of, items_of, text_keys
 from dedup_assets.stages.step import Step, as_rows, numbers, table_of
 from dedup_assets.store.stage_files import Facts
 
 MARGIN = 200  # characters that are cut on each side of a hit
-LISTED_PER_RECORD = 10
 
 _VERDICT = pa.schema({"item_key": pa.uint64(), "text_key": pa.uint64(), "verdict": pa.string(), "judge": pa.string()})
 _ANSWER = pa.schema({"record": pa.uint32(), "field": pa.uint32(), "verdict": pa.string(), "judge": pa.string()})
@@ -36,22 +35,18 @@ def build(step: Step) -> Facts:
     verdicts = [(int(pair[1:17], 16), int(pair[17:], 16), *said) for pair, said in step.job.verdicts.items()]
     db.lend("verdicts", table_of(verdicts, _VERDICT))
     suspects = numbers(db.run("leaks/found")["record"])
-    db.lend("text_keys", {"record": suspects, "text_key": _text_keys(step, suspects)})
+    db.lend("text_keys", {"record": suspects, "text_key": text_keys(step, suspects)})
     judged = _ask_model(step)
 
     cutting = decontam.action == "cut" and not step.records.structured
     db.run("leaks/findings", meaning_removes=decontam.semantic == "remove")
     cuts = _cuts(step) if cutting else np.empty((0, 3), np.int64)
     db.save("leak_cuts", pa.table(list(cuts.T), schema=_CUT))
-    runs = db.run("leaks/listed", cutting=cutting, per_record=LISTED_PER_RECORD)
+    runs = db.run("leaks/listed", cutting=cutting)
     texts = fields_of(step).excerpts(as_rows(runs)).str.head(_LONGEST_EVIDENCE).to_arrow() if len(runs) else []
     db.lend("quoted_runs", runs.append_column("quoted", pa.array(texts, pa.large_string())))
     db.run("leaks/evaluation_results")
     return db.row("decontaminated_set", removing=decontam.action in ("remove", "cut")) | judged
-
-
-def _text_keys(step: Step, records: Numbers) -> Keys:
-    return np.ascontiguousarray(step.collection(FIXED_VIEW).digests[records, :8]).view(np.uint64)[:, 0]
 
 
 def _lend_items(step: Step, items: pa.Table) -> None:

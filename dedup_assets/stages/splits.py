@@ -132,7 +132,7 @@ class _Dealer:
         ids = step.db.read("snapshot_inputs", "id")["id"].take(members[:3]).to_pylist()
         has = ", ".join(names["entity"].reverse().head(3)) + f" and {len(names) - 3:,} more" * (len(names) > 3)
         return DedupError(
-            f"{what}: one group has {self._sizes[group]:,} of the {self._total:,} kept records, and must stay together. "
+            f"{what}: one group has {self._sizes[group]:,} of the {self._total:,} kept records. "
             f"It has {has + ', in ' if has else ''}records such as {', '.join(ids)}. "
             "Choose another share, date or entity with dedup split, or drop the split with dedup split --clear"
         )

@@ -1,0 +1,2 @@
+SELECT family_leader FROM survivors
+ORDER BY record;
