@@ -79,6 +79,10 @@ def test_any_settings_pass_the_checks_and_give_one_result_in_any_order(tmp_path,
         for prefix, count in (("", 5), ("sources.a.", prose.choice([0, 3])))
         for key in prose.sample(sorted(CHOICES), count)
     }
+    settings |= {
+        "decontam.action": prose.choice(["remove", "cut", "flag"]),
+        "decontam.max_families": prose.choice([1, 10]),
+    }
     for turn in (1, 2):
         site, own = Site(tmp_path / str(turn)), settings | {"resources.threads": turn}
         site.run(prose.sample(records[:40], 40), own, "1")

@@ -13,7 +13,7 @@ from dedup_assets_tests.support import Prose, Site, carry_out, rows
 def corpus():
     prose = Prose("reruns")
     text, masthead = prose.line(200), prose.page(20)
-    pages = [f"{masthead}\n{prose.line(30)}" for _ in range(10)]
+    pages = [f"{masthead}\n{prose.line(30)}" for _ in range(11)]
     one = rows(
         "a", [text, text.upper(), prose.changed(text, 3), text.replace(" ", "  "), *pages, text[:700]], source="a"
     )
@@ -32,18 +32,18 @@ def test_the_same_call_again_has_nothing_to_do(site):
 def test_a_new_threshold_reuses_the_text_and_a_new_evaluation_set_the_clusters(site):
     site.run(corpus())
     deciding = {"candidates", "verified_clusters", "containment_links", "survivors", "repeated_passages"}
-    deciding |= {"embeddings", "semantic_clusters"}
-    closing = {"decontaminated_set", "edited_text", "run_report"}
+    deciding |= {"embeddings", "semantic_clusters", "leak_overlaps"}
+    closing = {"decontaminated_set", "edited_text", "splits", "run_report"}
     assert site.run(corpus(), {"near.threshold": 0.9}).made == deciding | closing
     made = site.run(corpus(), {"near.threshold": 0.9} | site.against("quiz", ["hi"])).made
-    assert made == {"evaluation_items", *closing}
+    assert made == {"evaluation_items", "leak_overlaps", "leak_neighbours", *closing}
 
 
 CHANGES = [
     {"normalize.case": "keep"},
     {"normalize.whitespace": "keep"},
     {"boilerplate.action": "off"},
-    {"boilerplate.min_records": 11},
+    {"boilerplate.min_records": 12},
     {"near.action": "flag"},
     {"near.threshold": 0.95},
     {"near.shingle": "word_30gram"},
@@ -60,7 +60,7 @@ CHANGES = [
     {"containment.action": "off"},
     {"passages.action": "remove"},
     {"passages.min_tokens": 150},
-    {"semantic.action": "flag"},
+    {"semantic.action": "flag", "semantic.threshold": 0.1},
     {"near.confirmation": {"cut": 0.999, "words": 1.0}},
     {"keep.rule": "max:id"},
     {"keep.copies": 2},
@@ -69,6 +69,10 @@ CHANGES = [
     {"scope.match_columns": "id"},
     {"decontam.action": "flag"},
     {"decontam.eval_splits": ["test"]},
+    {"decontam.action": "cut"},
+    {"decontam.max_families": 1},
+    {"decontam.overlap": False, "decontam.semantic": "remove"},
+    {"split.test": 0.3},
     {"columns.source": ""},
 ]
 
@@ -89,7 +93,10 @@ def test_a_rerun_with_one_setting_changed_equals_a_first_run(earlier, site, chan
 
 
 def outcome(result):
-    return [result.table(name).rows() for name in ("decisions", "links", "passages", "kept")]
+    return [result.table(name).rows() for name in ("decisions", "links", "passages", "kept")] + [
+        result.report["splits"],
+        result.table("leaks").rows(),
+    ]
 
 
 def test_an_edit_that_keeps_the_size_and_time_of_a_file_is_seen(site, monkeypatch):

@@ -7,18 +7,16 @@ WITH own AS (
         listed.eval_set,
         listed.layer,
         listed.score,
-        coalesce(quoted_runs.quoted, listed.passage) AS quoted,
+        quoted_runs.quote_number,
         listed.is_leak,
         listed.removes,
         listed.verdict,
         listed.judge,
-        printf('p%016x%016x', listed.item_key, listed.text_key) AS pair
+        listed.item_key,
+        listed.text_key
     FROM listed
     INNER JOIN exact_groups AS exact ON listed.record = exact.first_copy
-    LEFT JOIN quoted_runs
-        ON
-            listed.field = quoted_runs.field
-            AND listed.start_unit = quoted_runs.start_unit AND listed.end_unit = quoted_runs.end_unit
+    LEFT JOIN quoted_runs ON listed.quoted_run = quoted_runs.quoted_run
 ),
 
 witnesses AS (
@@ -56,7 +54,7 @@ both_kinds AS (
 )
 
 SELECT
-    both_kinds.* EXCLUDE (item), -- noqa: RF02
+    both_kinds.*,
     items.eval_id,
     items.eval_snapshot
 FROM both_kinds

@@ -1,7 +1,7 @@
-WITH ties (record, other) AS (
+WITH ties AS (
     SELECT
         record,
-        unnest([leader, family_leader])
+        unnest([leader, family_leader]) AS other
     FROM survivors
     UNION ALL
     SELECT
@@ -36,7 +36,7 @@ WITH ties (record, other) AS (
     UNION ALL
     SELECT
         leaks.record,
-        held.record
+        held.record AS other
     FROM leaks
     INNER JOIN snapshot_inputs AS held ON leaks.eval_id = held.id AND leaks.eval_snapshot = $snapshot
     WHERE leaks.layer IN ('exact', 'near') AND leaks.is_leak

@@ -11,7 +11,7 @@ from dedup_assets.kernels.tokens import FLAG_BITS, mix
 from dedup_assets.kernels.vectors import trailing_zeros
 
 # What a key is worth.
-STOCK, COUNTS, CLEARED = 0, 1, 2
+STOCK, MOSTLY_STOCK, COUNTS, CLEARED = range(4)
 # The columns of a found pair.
 RECORD, NEEDLE, AS_FIELD, COVERED, RUN_START, RUN_END, EARLY = range(7)
 
@@ -201,7 +201,7 @@ def examine(units: Hashes, needles: Needles, needle: int, desk: Desk, visit: int
 @kernel
 def evidence(needles: Needles, key: int, as_field: bool) -> bool:
     """Tell whether a key is part of the case against a record."""
-    return bool(needles.worth[key] == COUNTS or (as_field and needles.worth[key] == STOCK))
+    return bool(needles.worth[key] == COUNTS or (as_field and needles.worth[key] != CLEARED))
 
 
 @kernel

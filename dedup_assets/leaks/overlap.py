@@ -9,7 +9,18 @@ import polars as pl
 
 from dedup_assets.kernels import needles as kernels
 from dedup_assets.kernels.jit import Bytes, Flags, Hashes, Keys, Numbers
-from dedup_assets.kernels.needles import CLEARED, COUNTS, EARLY, NEEDLE, STOCK, Desk, Needles, Quota, Table
+from dedup_assets.kernels.needles import (
+    CLEARED,
+    COUNTS,
+    EARLY,
+    MOSTLY_STOCK,
+    NEEDLE,
+    STOCK,
+    Desk,
+    Needles,
+    Quota,
+    Table,
+)
 from dedup_assets.leaks.allowlist import Allowlist
 from dedup_assets.leaks.fields import MANY_ITEMS, SHORTEST, Fields
 from dedup_assets.matching.collection import Collection
@@ -152,7 +163,15 @@ class Search:
         items = np.bincount(self.key, self.fields.items[self.field], len(families))[self.key]
         instruction = items > np.maximum(self.fields.set_size[self.field] / 2, most)
         worth = np.full(len(families), STOCK, np.uint8)
-        worth[self.key[self._is_gram & (families[self.key] <= most) & ~instruction]] = COUNTS
+        rare = self._is_gram & (families[self.key] <= most) & ~instruction
+        worth[self.key[rare]] = MOSTLY_STOCK
+        if not self.fields.from_file.all():
+            # Evaluation records share the templates of their corpus, and a date in one is no evidence.
+            stock = np.cumulative_sum(self._covered(families[self.key] > most), include_initial=True)
+            rare &= self.fields.from_file[self.field] | (
+                2 * (stock[self.start + self.width] - stock[self.start]) < self.width
+            )
+        worth[self.key[rare]] = COUNTS
         worth[self._forced], worth[self._cleared] = COUNTS, CLEARED
         return worth
 

@@ -17,6 +17,7 @@ from dedup_assets.workers import Workers
 
 _DOUBT = ["semantic", "ngram", "field", "substring", "near", "exact"]
 _PAIR = re.compile(r"p[0-9a-f]{32}")
+_KEYS = ("item_key", "text_key")
 _CONTEXT = 400
 
 
@@ -30,9 +31,9 @@ def open_pairs(result: Published, count: int, workers: Workers) -> dict[str, lis
         pl.col("layer").replace_strict(_DOUBT, range(len(_DOUBT))),
         pl.col("verdict").is_in([LEAK, CLEAN]).fill_null(False),
         pl.when(semantic).then((pl.col("score") - 0.5).abs()).otherwise("score"),
-        "pair",
+        *_KEYS,
     )
-    leaks = leaks.unique("pair", keep="first", maintain_order=True).head(count)
+    leaks = leaks.unique(_KEYS, keep="first", maintain_order=True).head(count)
     if not len(leaks):
         raise DedupError("There is no possible leak that a person has not judged.")
     names = ["eval_set", "eval_id", "eval_snapshot"]
@@ -48,7 +49,7 @@ def open_pairs(result: Published, count: int, workers: Workers) -> dict[str, lis
         "evidence": leaks["evidence"].to_list(),
         "leak": [""] * len(leaks),
         "judge": [""] * len(leaks),
-        "pair": leaks["pair"].to_list(),
+        "pair": [f"p{item:016x}{text:016x}" for item, text in leaks.select(_KEYS).rows()],
     }
 
 
@@ -70,7 +71,7 @@ def read_verdicts(paths: Sequence[Path], name: str | None) -> ByPair:
 def _leaks(result: Published) -> pl.DataFrame:
     result.require_intact("records/", "evaluation/", "leaks/", "decisions/")
     leaks = pl.DataFrame(read_table(result.folder / "leaks"))
-    if "pair" not in leaks.columns:
+    if "verdict" not in leaks.columns:
         raise DedupError("This result is from an earlier version. Make it again first, with dedup backfill.")
     return leaks
 

@@ -42,9 +42,7 @@ def build(step: Step) -> Facts:
     db.run("leaks/findings", meaning_removes=decontam.semantic == "remove")
     cuts = _cuts(step) if cutting else np.empty((0, 3), np.int64)
     db.save("leak_cuts", pa.table(list(cuts.T), schema=_CUT))
-    runs = db.run("leaks/listed", cutting=cutting)
-    texts = fields_of(step).excerpts(as_rows(runs)).str.head(_LONGEST_EVIDENCE).to_arrow() if len(runs) else []
-    db.lend("quoted_runs", runs.append_column("quoted", pa.array(texts, pa.large_string())))
+    _save_quotes(step, db.run("leaks/listed", cutting=cutting))
     db.run("leaks/evaluation_results")
     return db.row("decontaminated_set", removing=decontam.action in ("remove", "cut")) | judged
 
@@ -60,6 +58,17 @@ def _lend_items(step: Step, items: pa.Table) -> None:
         field, item = fields.owners["field"].to_numpy(), fields.owners["item"].to_numpy()
         searchable = fields.searchable[field]
     step.db.lend("owners", {"field": field, "item": item, "searchable": searchable})
+
+
+def _save_quotes(step: Step, runs: pa.Table) -> None:
+    """Store each piece of evidence once. Those that have a `passage` come last."""
+    lexical, quotes = runs[: runs["passage"].null_count], runs["passage"].drop_null().cast(pa.large_string()).chunks
+    if len(lexical):
+        texts = fields_of(step).excerpts(as_rows(lexical.select(["field", "start_unit", "end_unit"])))
+        quotes.insert(0, texts.str.head(_LONGEST_EVIDENCE).to_arrow().cast(pa.large_string()))
+    quote_numbers = np.arange(len(runs), dtype=np.int32)
+    step.db.lend("quoted_runs", {"quoted_run": runs["quoted_run"], "quote_number": quote_numbers})
+    step.db.save("leak_quotes", {"quote_number": quote_numbers, "quoted": pa.chunked_array(quotes, pa.large_string())})
 
 
 def _ask_model(step: Step) -> Facts:

@@ -13,7 +13,7 @@ from dedup_assets.readers.columns import conformed
 from dedup_assets.stages.edited_text import edited_rows
 from dedup_assets.stages.step import Step, as_rows
 from dedup_assets.store.published import ALLOWLIST
-from dedup_assets.store.records import ONLY_PART, Shard, filtered, parquet_writer, write_parquet
+from dedup_assets.store.records import ONLY_PART, SHARD_RECORDS, Shard, filtered, parquet_writer, write_parquet
 from dedup_assets.store.texts import record_texts
 
 ADDED_COLUMNS = pa.schema({"copy_count": pa.int64(), "cluster_id": pa.large_string()})
@@ -50,7 +50,7 @@ def write_outputs(step: Step) -> None:
     del inputs
     step.workers.run(parts.write, range(0, len(step.records.shards), _SHARDS_PER_PART))
     write_parquet(step.folder / "links" / ONLY_PART, step.db.run("links", snapshot=snapshot))
-    write_parquet(step.folder / "leaks" / ONLY_PART, step.db.run("leaks/published"), ["evidence", "pair"])
+    _write_leaks(step)
     for name in ("evaluation_results", "ignored_phrases"):
         write_parquet(step.folder / name / ONLY_PART, step.db.read(name))
     if step.settings.split.asked:
@@ -58,6 +58,16 @@ def write_outputs(step: Step) -> None:
     if step.settings.decontam.allowlist:
         (step.folder / ALLOWLIST).parent.mkdir()
         (step.folder / ALLOWLIST).write_text(step.job.allowlist, encoding="utf-8")
+
+
+def _write_leaks(step: Step) -> None:
+    """The quotations join the rows only here, a batch at a time: many rows share one."""
+    rows, quotes = step.db.run("leaks/published"), step.db.read("leak_quotes", "quoted")["quoted"].combine_chunks()
+    schema, place = rows.drop_columns("quote_number").schema, rows.column_names.index("evidence")
+    with parquet_writer(step.folder / "leaks" / ONLY_PART, schema, ["train_id", "text_key"]) as writer:
+        for batch in rows.to_batches(SHARD_RECORDS):
+            evidence = pc.coalesce(batch["evidence"], quotes.take(batch["quote_number"]))
+            writer.write_batch(batch.drop_columns("quote_number").set_column(place, "evidence", evidence))
 
 
 @dataclass(frozen=True)

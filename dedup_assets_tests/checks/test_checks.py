@@ -117,9 +117,9 @@ def test_a_faulty_clustering_is_never_published(site, monkeypatch):
 
 
 def test_a_missed_leak_is_never_published_but_only_warns_when_leaks_are_to_stay(site, monkeypatch):
-    honest = decontaminated_set.find_leaks
-    monkeypatch.setattr(decontaminated_set, "find_leaks", lambda step, records: honest(step, records[:0]))
+    honest = decontaminated_set.find_copies
+    monkeypatch.setattr(decontaminated_set, "find_copies", lambda step, records: honest(step, records[:0]))
     with pytest.raises(CheckFailedError, match=SPLITS):
-        site.run(corpus())
+        site.run(corpus(), {"decontam.overlap": False})
     verdict = recheck(site.run(corpus(), {"decontam.action": "off"}).path)[SPLITS]
     assert (verdict.passed, verdict.blocks) == (False, False)

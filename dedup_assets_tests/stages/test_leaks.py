@@ -28,7 +28,7 @@ def test_copies_of_items_go_in_any_source_and_name_the_item(site, prose):
 def test_a_cluster_goes_whole_when_a_removed_member_leaks(site, prose):
     words = prose.line(136).split()
     item, member, leader = (" ".join(words[:count]) for count in (100, 117, 136))
-    result = site.run(rows("r", [member, leader]), site.against("quiz", [item]))
+    result = site.run(rows("r", [member, leader]), site.against("quiz", [item]) | {"decontam.overlap": False})
     assert result.kept == set()
     assert leaks(result) == {("r0", "quiz", "item0", "near"), ("r1", "quiz", "item0", "cluster")}
 
@@ -37,7 +37,7 @@ def test_evaluation_records_stay_even_as_copies_of_each_other(site, prose):
     text = prose.line(100)
     result = site.run(rows("test", [text, text], split=" Test") + rows("train", [f"{text} x"], split="train"))
     assert result.kept == {"test0", "test1"}
-    assert leaks(result) == {("train0", "test", "test0", "near")}
+    assert leaks(result) == {("train0", "test", "test0", "near"), ("train0", "test", "test1", "substring")}
 
 
 def test_an_item_does_not_hide_as_boilerplate_and_a_masthead_condemns_nobody(site, prose):

@@ -95,9 +95,12 @@ def test_passages_are_marked_in_original_characters_counted_and_cut_but_for_one(
 def test_the_copy_of_a_passage_that_stays_is_not_in_a_leak(site, prose):
     passage = prose.line(60)
     records = rows("r", [f"{passage} {prose.line(200)}", f"{passage} {prose.line(100)}"])
-    assert texts(site.run(records, {"passages.action": "remove"} | site.against("quiz", [records[0]["text"]]))) == {
-        "r1": records[1]["text"]
-    }
+    assert texts(
+        site.run(
+            records,
+            {"passages.action": "remove", "decontam.overlap": False} | site.against("quiz", [records[0]["text"]]),
+        )
+    ) == {"r1": records[1]["text"]}
 
 
 def test_a_passage_with_another_sign_is_not_cut(site, prose):

@@ -4,6 +4,12 @@ SELECT
     findings.*,
     items.eval_set,
     exact.rank,
+    -- What the evidence quotes: a run of the field, or a passage of the record.
+    if(
+        findings.layer = 'semantic',
+        { 'field': findings.field, 'one': findings.record, 'other': 0 },
+        { 'field': findings.field, 'one': findings.start_unit, 'other': findings.end_unit }
+    ) AS quoted_run,
     findings.acts AND NOT (
         $cutting AND findings.strength > 1 AND findings.record IN (SELECT leak_cuts.record FROM leak_cuts)
     ) AS removes
@@ -17,8 +23,11 @@ QUALIFY
     ) = 1;
 
 SELECT DISTINCT
+    quoted_run,
     field,
     start_unit,
-    end_unit
+    end_unit,
+    passage
 FROM listed
-WHERE start_unit IS NOT NULL;
+WHERE field IS NOT NULL
+ORDER BY passage IS NOT NULL, field, start_unit, end_unit, passage;

@@ -9,13 +9,14 @@ SELECT
         WHEN 'exact' THEN 'the same normalised text as the item'
         WHEN 'near' THEN printf('Jaccard similarity %.3f to the item', leaks.score)
         WHEN 'cluster' THEN printf('in one cluster with %s, which leaks the item', witness.id)
-        ELSE leaks.quoted
     END AS evidence,
     leaks.judge,
     leaks.is_leak,
     leaks.verdict,
-    leaks.pair
+    leaks.item_key,
+    leaks.text_key,
+    leaks.quote_number
 FROM leaks
 INNER JOIN snapshot_inputs AS own ON leaks.record = own.record
 LEFT JOIN snapshot_inputs AS witness ON leaks.through_record = witness.record
-ORDER BY leaks.record ASC, leaks.eval_set ASC, leaks.is_leak DESC, leaks.score DESC, leaks.eval_id ASC;
+ORDER BY leaks.record ASC, leaks.is_leak DESC, leaks.score DESC, leaks.item ASC;

@@ -1,0 +1,146 @@
+import polars as pl
+import pytest
+
+from dedup_assets import CheckFailedError, DedupError, deduplicate
+from dedup_assets.job import plan_again
+from dedup_assets.recheck import recheck
+from dedup_assets.stages import decontaminated_set, leak_overlaps
+from dedup_assets_tests.support import carry_out, rows
+
+
+def around(prose, text):
+    return f"{prose.line(80)} {text} {prose.line(80)}"
+
+
+def part(text, start, end):
+    return " ".join(text.split()[start:end])
+
+
+def run(texts, items, settings=None):
+    frame = texts if isinstance(texts, pl.DataFrame) else pl.DataFrame(rows("r", texts))
+    items = items if isinstance(items, pl.DataFrame) else pl.DataFrame(rows("item", items))
+    return deduplicate(frame, settings, evaluation={"quiz": items})
+
+
+def gone(result):
+    return result.decisions.with_row_index().filter(~pl.col("kept"))["index"].to_list()
+
+
+def test_each_layer_logs_its_evidence_and_every_item_has_a_line(prose):
+    items = [prose.line(100), prose.line(100), prose.line(9), "None of the above.", prose.line(30), "B"]
+    quoted = [
+        part(items[0], 5, 60),
+        part(items[1], 0, 13),
+        items[2],
+        part(items[4], 0, 12),
+        part(items[2], 0, 8),
+        items[3],
+    ]
+    result = run([*(around(prose, text.upper().replace(" ", ",\n")) for text in quoted), "NONE of the above!"], items)
+    assert result.leaks["train_id", "layer", "evidence"].rows() == [
+        ("r0", "substring", quoted[0]),
+        ("r1", "ngram", quoted[1]),
+        ("r2", "field", items[2]),
+        ("r6", "field", "None of the above"),
+    ]
+    assert result.evaluation_results["verdict"].to_list() == ["leak"] * 4 + ["clean", "too_short"]
+    assert result.evaluation_results["substring_texts"].to_list() == [1, 0, 0, 0, 0, 0]
+    (counts,) = result.report["decontamination"]["sets"]
+    assert (counts["contaminated_share"], counts["too_short"]) == (4 / 6, 1)
+
+
+def test_a_question_leaks_alone_and_an_answer_or_an_instruction_condemns_nothing(prose):
+    instruction, questions = prose.line(20), [prose.line(10) for _ in range(12)]
+    items = pl.DataFrame({"how": instruction, "q": questions, "a": "42"})
+    texts = [around(prose, questions[0]), around(prose, instruction), "42"]
+    result = run(texts, items, {"eval.quiz.columns.text": ["how", "q", "a"]})
+    assert (gone(result), result.ignored_phrases.rows()) == ([0], [(instruction, 1, 12)])
+
+
+def test_a_short_item_is_found_as_a_whole_message(prose):
+    def chat(question):
+        return [{"role": "user", "content": question}, {"role": "assistant", "content": prose.line(30)}]
+
+    frame = pl.DataFrame({"messages": [chat("Who wrote Emma?"), chat("Who wrote Emma, and when?")]})
+    assert gone(run(frame, ["who wrote emma"])) == [0]
+
+
+@pytest.mark.parametrize(("quoted", "others", "counts"), [(40, 0, True), (33, 0, True), (30, 0, False), (33, 1, False)])
+def test_most_of_a_popular_item_counts_unless_other_items_have_it(prose, quoted, others, counts):
+    item = prose.line(40)
+    items = [item] + [f"{part(item, 0, 33)} {prose.line(7)}"] * others
+    result = run([around(prose, part(item, 0, quoted)) for _ in range(11)], items)
+    assert (len(gone(result)), len(result.ignored_phrases)) == ((11, 0) if counts else (0, 1))
+
+
+@pytest.mark.parametrize("size", [9, 30])
+def test_the_rare_part_of_a_template_counts_however_popular(prose, size):
+    template, parts = prose.line(150), [prose.line(size) for _ in range(6)]
+    texts = [around(prose, text) for text in (parts[0], template) for _ in range(12)]
+    assert gone(run(texts, [f"{template} {each}" for each in parts])) == list(range(12))
+
+
+def test_an_evaluation_record_that_is_mostly_masthead_condemns_nobody(prose):
+    masthead = prose.page(15)
+    pages = [f"{masthead}\n{prose.line(40)}" for _ in range(13)]
+    frame = pl.DataFrame(rows("r", pages[1:], split="train") + rows("held", pages[:1], split="test"))
+    assert len(deduplicate(frame).kept) == 13
+
+
+def test_forms_that_share_only_a_date_with_an_evaluation_record_stay(prose):
+    opening, middle, closing, complaint = (prose.line(30) for _ in range(4))
+    forms = [f"{opening} {number % 7} March {middle} {prose.line(3)} {closing}" for number in range(20)]
+    forms[0], forms[1] = (f"{form} {complaint}" for form in forms[:2])
+    frame = pl.DataFrame(rows("held", forms[:1], split="test") + rows("r", forms[1:], split="train"))
+    assert gone(deduplicate(frame, {"profile": "extraction"})) == [1]
+
+
+def test_two_characters_of_chinese_count_as_a_token(prose):
+    item = "".join(chr(prose.randrange(0x4E00, 0x6000)) for _ in range(60))
+    assert gone(run([around(prose, item[:26]), around(prose, item[30:55])], [item])) == [0]
+
+
+def test_the_allowlist_clears_and_forces_and_is_stored(site, prose):
+    rare, stock, path = prose.line(20), prose.line(20), site.path / "allow.txt"
+    records = rows("rare", [around(prose, rare)]) + rows("stock", [around(prose, stock) for _ in range(11)])
+    settings = site.against("quiz", [around(prose, rare), around(prose, stock)]) | {"decontam.allowlist": path}
+    path.write_text("")
+    assert len(site.run(records, settings).kept) == 11
+    path.write_text(f"\ufeff{rare.upper()}.\r\n\r\n! {part(stock, 3, 12)}\r\n")
+    assert site.run(records, settings).kept == {"rare0"}
+    path.unlink()
+    assert not carry_out(plan_again(site.output, "default"))
+    assert all(verdict.passed for verdict in recheck(site["default"].path).values())
+    path.write_text("!too short")
+    with pytest.raises(DedupError, match="under 8 tokens"):
+        site.run(records, settings)
+
+
+def test_a_cut_takes_every_hit_and_a_record_with_nothing_else_goes(site, prose):
+    item, (one, two, three) = prose.line(30), (prose.line(150) for _ in range(3))
+    records = rows("r", [f"{one} {item} {two} {part(item, 5, 25)} {three}", f"{prose.line(12)} {item}", item])
+    result = site.run(records, site.against("quiz", [item]) | {"decontam.action": "cut"})
+    (text,) = result.table("kept")["text"]
+    assert not set(item.split()) & set(text.split())
+    assert all(each in text for each in (one[:-215], two[215:-215], three[215:]))
+    assert not any(each in text for each in (one[-190:-170], two[170:190], three[170:190]))
+    assert all(verdict.passed for verdict in recheck(result.path).values())
+
+
+@pytest.mark.parametrize("action", ["remove", "cut"])
+def test_a_missed_overlap_or_a_short_cut_is_never_published(site, prose, monkeypatch, action):
+    if action == "cut":
+        item = prose.line(60)
+        monkeypatch.setattr(decontaminated_set, "united", lambda spans: spans - [0, 0, 450])
+    else:
+        item = "Who wrote Emma"
+        monkeypatch.setattr(leak_overlaps, "short_items", lambda *_: leak_overlaps.OVERLAP.empty_table())
+    text = around(prose, item) if action == "cut" else f"{item}?"
+    with pytest.raises(CheckFailedError, match="leak evaluation items: 1"):
+        site.run(rows("r", [text]), site.against("quiz", [item]) | {"decontam.action": action})
+
+
+def test_the_report_warns_of_no_leak_and_of_too_many(prose):
+    items = [prose.line(20) for _ in range(10)]
+    assert any("No leak was found" in note for note in run(["a"], items).report["notes"])
+    assert any("implausibly" in note for note in run(["a", *items], items).report["notes"])
