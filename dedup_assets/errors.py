@@ -5,5 +5,9 @@ class DedupError(Exception):
     """Bad input or settings. The message says what is wrong, where, and what to do."""
 
 
+class ImpossibleSplitError(DedupError):
+    """The records cannot be split as was asked."""
+
+
 class CheckFailedError(Exception):
     """A blocking check failed, so nothing was published."""

@@ -19,7 +19,6 @@ from dedup_assets.store.forgotten import Forgotten
 from dedup_assets.store.output import Output
 from dedup_assets.store.published import Published, drop_unpublished
 from dedup_assets.store.records import SHARD_RECORDS, Records, Shard, read_table
-from dedup_assets.store.stage_files import Built
 from dedup_assets.store.texts import as_text
 from dedup_assets.workers import Workers
 
@@ -157,6 +156,6 @@ def next_rerun(output: Output) -> str | None:
     """Name the earliest snapshot that still holds forgotten records, or is stale and so may still refer to them."""
     published = published_snapshots(output)
     for name, result in published.items():
-        if Built.open(result.folder / "records").facts["forget_requests"] < len(Forgotten.read(output, name).requests):
+        if result.holds_forgotten:
             return name
     return next((name for name, result in published.items() if outdated_by(result, published)), None)

@@ -13,7 +13,7 @@ from dedup_assets.readers.discovery import InputFile, find_files, identify
 from dedup_assets.semantic import require_extra
 from dedup_assets.semantic.models import Model, find_model
 from dedup_assets.settings import Settings
-from dedup_assets.settings.model import Split
+from dedup_assets.settings.model import Input, Location, Split
 from dedup_assets.store.files import fingerprint
 from dedup_assets.store.forgotten import Forgotten
 from dedup_assets.store.output import Output, natural_order
@@ -102,7 +102,7 @@ def plan(
     output: Output,
     snapshot: str,
     settings: Settings,
-    inputs: Sequence[Path] | Delivery,
+    inputs: Sequence[Location] | Delivery,
     evaluation: Mapping[str, Delivery] | None = None,
     hurried: bool = False,
 ) -> Job:
@@ -116,12 +116,19 @@ def plan(
     if pathless := [name for name in settings.eval if name not in paths and name not in (evaluation or {})]:
         raise DedupError(f"eval.{pathless[0]}.path must be set.")
     sets = {
-        name: _deliver([path], [output.root], output, settings, hurried)
+        name: _deliver([path], [output.root], output, settings, for_evaluation(settings.input), hurried)
         for name, path in paths.items()
         if name not in (evaluation or {})
     }
     if not isinstance(inputs, Delivery):
-        inputs = _deliver(inputs, [output.root, *paths.values()], output, settings, hurried)
+        inputs = _deliver(
+            inputs,
+            [output.root, *paths.values(), *filter(None, [settings.decontam.allowlist])],
+            output,
+            settings,
+            settings.input,
+            hurried,
+        )
     others = {name: other for name, other in published.items() if name != snapshot}
     split_lasts = bool(previous and previous.manifest.split_lasts and not settings.split.asked)
     if previous and split_lasts:
@@ -169,7 +176,7 @@ def find_models(settings: Settings) -> Models:
 def plan_again(output: Output, snapshot: str, settings: Settings | None = None, hurried: bool = False) -> Job:
     """Plan a published snapshot from its own store.
 
-    Evaluation sets are read afresh where their files are still there.
+    Evaluation sets are read afresh where their files are still there, and local.
     """
     previous = Published.find(output, snapshot)
     if previous is None:
@@ -177,23 +184,34 @@ def plan_again(output: Output, snapshot: str, settings: Settings | None = None, 
     before, manifest = settings_of(previous), previous.manifest
     # A split that lasts is not the settings' own: planning adds it.
     settings = settings or (before.model_copy(update={"split": Split()}) if manifest.split_lasts else before)
-    if settings.columns != before.columns:
+    if (settings.columns, settings.input) != (before.columns, before.input):
         raise DedupError(
-            f'Other columns need the input files of the snapshot "{snapshot}". Run it again with dedup run.'
+            f'Other columns or input settings need the files of "{snapshot}". Run it again with dedup run.'
         )
 
     def only_stored(name: str) -> bool:
         named = settings.eval.get(name)
-        return named == before.eval.get(name) and not (named and named.path and named.path.exists())
+        return named == before.eval.get(name) and not (named and isinstance(named.path, Path) and named.path.exists())
 
     stored = {name: Delivery(stated) for name, stated in manifest.evaluation.items() if only_stored(name)}
     return plan(output, snapshot, settings, Delivery(manifest.inputs), stored, hurried)
 
 
+def for_evaluation(options: Input) -> Input:
+    """An evaluation set is read whole or not at all, since a skipped item would clear its leaks."""
+    return Input(encoding=options.encoding, read_as=options.read_as, quotes=options.quotes)
+
+
 def _deliver(
-    patterns: Sequence[Path], excluded: Sequence[Path], output: Output, settings: Settings, hurried: bool
+    patterns: Sequence[Location],
+    excluded: Sequence[Location],
+    output: Output,
+    settings: Settings,
+    options: Input,
+    hurried: bool,
 ) -> Delivery:
-    found, stated = find_files(patterns, excluded), sorted(str(os.path.abspath(pattern)) for pattern in patterns)
+    found = find_files(patterns, options, excluded)
+    stated = sorted(os.path.abspath(each) if isinstance(each, Path) else each for each in patterns)
     files = identify(found, output.checksums / f"{fingerprint(stated)}.json", settings.resources.workers(), hurried)
     return Delivery(
         Delivered(patterns=stated, files={file.name: file.checksum for file in files}, skipped=found.skipped), files

@@ -10,7 +10,7 @@ from dedup_assets.checks.expectations import output_meets_expectations
 from dedup_assets.checks.removals import removals_are_verified
 from dedup_assets.checks.splits import no_cluster_spans_splits
 from dedup_assets.history.index import INDEX_RULES
-from dedup_assets.job import Job
+from dedup_assets.job import Job, for_evaluation
 from dedup_assets.matching.alphabet import RULES_VERSION
 from dedup_assets.settings import Rules
 from dedup_assets.stages import (
@@ -79,6 +79,7 @@ _DECLARED = [
         lambda job: [
             job.inputs.stated.files,
             job.settings.columns.model_dump(),
+            job.settings.input.model_dump(),
             job.forgotten.model_dump()["requests"],
         ],
     ),
@@ -96,6 +97,7 @@ _DECLARED = [
             _tables(job, "keep", "scope"),
             job.settings.decontam.eval_splits,
         ],
+        2,
     ),
     _stage(
         boilerplate_marks,
@@ -129,6 +131,7 @@ _DECLARED = [
             job.settings.decontam.eval_splits,
             {name: delivery.stated.files for name, delivery in job.evaluation.items()},
             {name: each.columns.model_dump() for name, each in job.settings.eval.items()},
+            for_evaluation(job.settings.input).model_dump(),
             job.neighbours.held_out,
         ],
     ),

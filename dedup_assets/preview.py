@@ -21,6 +21,7 @@ from dedup_assets.pipeline import INPUTS, REPORT
 from dedup_assets.readers.columns import conformed
 from dedup_assets.run import Observer, Run
 from dedup_assets.settings import Settings
+from dedup_assets.settings.model import Location
 from dedup_assets.store.output import Output
 from dedup_assets.store.records import Records, Shard, filtered, read_table
 from dedup_assets.workers import Workers
@@ -54,7 +55,7 @@ class Outcome:
 
 
 def preview(
-    inputs: Sequence[Path], profiles: Mapping[str, Settings], size: int, observer: Observer
+    inputs: Sequence[Location], profiles: Mapping[str, Settings], size: int, observer: Observer
 ) -> Iterator[Outcome]:
     """Try each profile on one sample of about `size` records. Nothing is published."""
     with tempfile.TemporaryDirectory(prefix="dedup-preview-") as scratch:

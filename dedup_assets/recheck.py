@@ -35,6 +35,8 @@ def recheck(path: Path, observer: Observer | None = None) -> dict[str, Verdict]:
             else "no snapshot that it depends on has changed",
         ),
     }
+    if not damaged and result.holds_forgotten:
+        verdicts["snapshot_is_current"] = Verdict(False, "it has records that are to be forgotten. Run dedup backfill")
     if any(name.startswith(SOURCE_TABLES) for name in damaged):
         return verdicts | dict.fromkeys(CHECKS, Verdict(False, "it cannot be recomputed from damaged records"))
 

@@ -89,5 +89,5 @@ SELECT
         )
     ) AS kept_leaks,
     (SELECT count(DISTINCT leaks.record) FILTER (leaks.is_leak) FROM leaks) AS leaked_records,
-    (SELECT count(listed.verdict) FROM listed) AS judged_pairs
+    (SELECT count(*) FILTER (listed.verdict <> 'undecided') FROM listed) AS judged_pairs
 FROM decontaminated_set AS kept;

@@ -12,5 +12,6 @@ SELECT
     count(*) FILTER (record <> first_copy) AS exact_copies,
     count(*) FILTER (is_evaluation) AS evaluation_records,
     count(*) FILTER (is_protected) AS protected_records,
+    count(*) FILTER (is_empty AND record IN (SELECT file_hashes.record FROM file_hashes)) AS files_without_text,
     count(DISTINCT scope) AS scopes
 FROM exact_groups;

@@ -18,7 +18,8 @@ SELECT
     END AS removed_by,
     CASE
         WHEN history.removes THEN history.relationship
-        WHEN exact.record <> exact.first_copy AND near.removes IS NOT TRUE THEN 'same_text'
+        WHEN exact.record <> exact.first_copy AND near.removes IS NOT TRUE
+            THEN if(own_file.sha256 = first_file.sha256, 'same_file', 'same_text')
         ELSE near.relationship
     END AS relationship,
     CASE
@@ -28,7 +29,9 @@ SELECT
     END AS similarity
 FROM exact_groups AS exact
 LEFT JOIN placements AS near ON exact.first_copy = near.record
-LEFT JOIN snapshot_links AS history ON exact.first_copy = history.record;
+LEFT JOIN snapshot_links AS history ON exact.first_copy = history.record
+LEFT JOIN file_hashes AS own_file ON exact.record = own_file.record
+LEFT JOIN file_hashes AS first_file ON exact.first_copy = first_file.record;
 
 SELECT
     kept_copy,

@@ -1,4 +1,12 @@
--- Evaluation records and records without text are each a group of their own.
+CREATE TABLE file_hashes AS
+SELECT
+    documents.record::UINTEGER AS record,
+    unhex(documents.file_sha256) AS sha256,
+    inputs.row
+FROM documents
+INNER JOIN snapshot_inputs AS inputs ON documents.record = inputs.record;
+
+-- Evaluation records are each a group of their own. So are records without text, unless their files are the same.
 CREATE OR REPLACE TEMP TABLE judged AS
 SELECT
     ranked.*,
@@ -17,6 +25,15 @@ WITH groupable AS (
     FROM judged
     POSITIONAL JOIN normalized_text AS texts
     WHERE NOT judged.is_evaluation AND NOT judged.is_empty
+    UNION ALL
+    SELECT
+        judged.record,
+        judged.rank,
+        judged.scope,
+        file_hashes.sha256 || encode(file_hashes.row::VARCHAR) AS sha256
+    FROM judged
+    INNER JOIN file_hashes ON judged.record = file_hashes.record
+    WHERE NOT judged.is_evaluation AND judged.is_empty
 ),
 
 firsts AS (

@@ -54,7 +54,7 @@ def removals_are_verified(evidence: Evidence) -> Verdict:
             "protected records that were removed as duplicates": found["protected"],
             "removed leaks that name no evaluation item": found["unexplained"],
             "removed records that fail the test against the record that they name": failing,
-            "removed records with a wrong similarity or relationship": misstated,
+            "removed records with a wrong similarity or relationship": misstated + found["other_files"],
         },
         f"{len(pairs):,} removed duplicates were scored again against their kept copies",
     )
@@ -64,6 +64,8 @@ def _within(step: Step, rules: Rules, pairs: pa.Table) -> tuple[Scores, Flags]:
     collection, records, kept = step.marked(view_of(rules)), numbers(pairs["first_copy"]), numbers(pairs["canonical"])
     scheme, conditions = rules.near.scheme if rules.near.action == "remove" else None, step.conditions(rules)
     scores, same = rescore(collection, records, collection, kept, scheme, test_of(rules), step.workers)
+    textless = pairs["same_file"].to_numpy() & (collection.characters[records] + collection.characters[kept] == 0)
+    scores[textless], same[textless] = 1, True
     if conditions.days is not None:
         scores[~within_gap(step.days[numbers(pairs["record"])], step.days[kept, 0], conditions.max_gap)] = FAILED
     if passes := conditions.referee:

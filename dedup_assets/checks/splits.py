@@ -70,7 +70,7 @@ def _overlaps(evidence: Evidence, kept: Numbers) -> pl.DataFrame:
     search = counted(step, allowlist, numbers(step.db.run("checks/families")["family"])[step.distinct])
     in_full = np.full(len(step.records), step.settings.decontam.action != "flag")
     found = search.overlaps(step.collection(FIXED_VIEW), kept, in_full, step.workers)[0]
-    if step.settings.decontam.action == "cut" and len(found) and not step.records.structured:
+    if step.settings.decontam.action == "cut" and len(found) and step.records.editable:
         cut = np.unique(found["record"].to_numpy())
         written = Collection.of_texts(_kept_texts(evidence, cut), FIXED_VIEW, step.folder, step.workers)
         found = search.overlaps(written, np.arange(len(cut)), in_full, step.workers)[0]
@@ -88,7 +88,8 @@ def _kept_texts(evidence: Evidence, records: Numbers) -> pa.Array:
     for path in sorted((evidence.folder / "kept").glob("*.parquet")):
         with open_parquet(path) as file:
             own = rows[(first <= rows) & (rows < first + file.metadata.num_rows)] - first
-            pieces += [record_texts(file.read(names), names).take(own).cast(pa.large_string())] if len(own) else []
+            if len(own):  # files can have their text under different names, and the others are then empty
+                pieces.append(record_texts(file.read(names), names).take(own).cast(pa.large_string()))
             first += file.metadata.num_rows
     return pa.concat_arrays(pieces)
 

@@ -1,12 +1,13 @@
 """dedup forget"""
 
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Option
 
 from dedup_assets.cli.options import ProjectPath
 from dedup_assets.cli.terminal import say
-from dedup_assets.errors import DedupError
+from dedup_assets.errors import DedupError, ImpossibleSplitError
 
 
 def forget(
@@ -26,6 +27,7 @@ def forget(
     from dedup_assets.job import plan_again
     from dedup_assets.orchestration.erasure import erase_runs
     from dedup_assets.project import Project
+    from dedup_assets.settings.model import Split
 
     conditions = [each.partition("=") for each in where or []]
     if not (ids or where or snapshot) or not all(equals for _, equals, _ in conditions):
@@ -42,7 +44,12 @@ def forget(
         first = name = next_rerun(output)
         while name:
             say(f"\nSnapshot {name}")
-            execute(plan_again(output, name))
+            job = plan_again(output, name)
+            try:
+                execute(job)
+            except ImpossibleSplitError as error:
+                say(f"Its split is dropped. {error}")
+                execute(replace(job, settings=job.settings.model_copy(update={"split": Split()}), split_lasts=False))
             name = next_rerun(output)
         return first is not None
 

@@ -5,20 +5,21 @@ import tempfile
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Option
 
-from dedup_assets.cli.options import ProjectPath
+from dedup_assets.cli.options import Inputs, ProjectPath
+from dedup_assets.cli.terminal import say
 
 _BATCH_SHARDS = 16
 
 
 def lookup(
     path: ProjectPath,
-    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="The new records: files, folders or globs.")],
+    inputs: Inputs,
     method: Annotated[Literal["minhash", "simhash"], Option(help="How near copies are found.")] = "minhash",
     threshold: Annotated[float | None, Option(help="The least similarity. By default, each snapshot's own.")] = None,
     assignments: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="columns.text or columns.id.")
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="columns.text, columns.id or input.*.")
     ] = None,
 ) -> None:
     """Check records against everything stored. Prints a JSON line for each verified match."""
@@ -29,20 +30,25 @@ def lookup(
     from dedup_assets.errors import DedupError
     from dedup_assets.history.lookup import Lookup
     from dedup_assets.project import Project
-    from dedup_assets.readers.discovery import InputFile, find_files
+    from dedup_assets.readers.discovery import find_files, identify
     from dedup_assets.readers.identities import identities
     from dedup_assets.readers.ingest import ingest
     from dedup_assets.settings import load_settings, parse_assignment
+    from dedup_assets.settings.model import location
 
     root, overrides = Project.open(path).output.root, list(map(parse_assignment, assignments or []))
-    if others := [key for each in overrides for key in each if key not in ("columns.text", "columns.id")]:
-        raise DedupError(f"A lookup can set only columns.text and columns.id, not {others[0]}.")
+    if others := [
+        key for each in overrides for key in each if not key.startswith(("columns.text", "columns.id", "input."))
+    ]:
+        raise DedupError(f"A lookup can set only columns.text, columns.id and input.*, not {others[0]}.")
     settings, search = load_settings(overrides=overrides), Lookup(root)
     workers = settings.resources.workers()
     wanted = replace(search.columns, columns=settings.columns.model_copy(update={"source": "", "split": ""}))
-    files = [InputFile(name, "", file) for name, file in find_files(inputs, [root]).paths.items()]
+    files = identify(find_files(list(map(location, inputs)), settings.input, [root]), None, workers)
     with tempfile.TemporaryDirectory(prefix="dedup-lookup-") as folder:
-        stored = ingest(files, wanted, Path(folder), workers)
+        stored = ingest(files, wanted, settings.input, Path(folder), workers)
+        for each in stored.rejected:
+            say(f"Set aside: {each.file}{f', line {each.line}' * bool(each.line)}: {each.reason}", aside=True)
         if not len(stored.records):
             return
         ids, starts = identities(stored, workers)["id"].to_arrow(), stored.records.firsts[:-1:_BATCH_SHARDS].tolist()

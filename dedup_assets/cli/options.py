@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Parquet or JSON Lines files, folders or globs.")]
+Inputs = Annotated[list[str], Argument(metavar="INPUT...", help="Files, folders, globs or URLs.")]
 ProjectPath = Annotated[
     Path, Argument(metavar="DIR", help="An output folder, or a project: its dedup.toml or the folder with it.")
 ]

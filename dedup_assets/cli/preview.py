@@ -23,11 +23,12 @@ def preview(
     from dedup_assets.preview import preview as try_profiles
     from dedup_assets.run import Observer
     from dedup_assets.settings import load_settings, parse_assignment
+    from dedup_assets.settings.model import location
     from dedup_assets.settings.profiles import profile_names
 
     overrides = list(map(parse_assignment, assignments or []))
     settings = {name: load_settings(config, overrides, name) for name in profiles or profile_names()}
-    for place, outcome in enumerate(try_profiles(inputs, settings, records, Observer())):
+    for place, outcome in enumerate(try_profiles(list(map(location, inputs)), settings, records, Observer())):
         if not place:
             drawn = " A sample parts some copies, so a whole run removes more." * (outcome.sampled < outcome.records)
             say(f"Tried on {outcome.sampled:,} of {outcome.records:,} records.{drawn}")

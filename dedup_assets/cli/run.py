@@ -20,7 +20,7 @@ def run(
     profile: Annotated[str | None, Option(metavar="NAME", help="A bundle of settings for a kind of task.")] = None,
     assignments: Assignments = None,
     evaluation: Annotated[
-        list[Path] | None, Option("--eval", metavar="FILE", help="An evaluation set. Can be repeated.")
+        list[str] | None, Option("--eval", metavar="FILE", help="An evaluation set. Can be repeated.")
     ] = None,
 ) -> None:
     """Deduplicate and decontaminate records, check the result, and publish it."""
@@ -28,16 +28,18 @@ def run(
     from dedup_assets.job import made_stale, plan
     from dedup_assets.readers.discovery import set_name
     from dedup_assets.settings import load_settings, parse_assignment
+    from dedup_assets.settings.model import Location, location
     from dedup_assets.store.files import read_json
     from dedup_assets.store.output import Output, check_snapshot_name
 
     check_snapshot_name(snapshot)
-    sets: dict[str, dict[str, Path]] = {}
-    for path in evaluation or []:
+    sets: dict[str, dict[str, Location]] = {}
+    paths = [each.absolute() if isinstance(each, Path) else each for each in map(location, evaluation or [])]
+    for path in paths:
         # Benchmarks often share a file name, such as test.jsonl: then their folders tell them apart.
-        twins = {other.absolute() for other in evaluation or [] if set_name(other) == set_name(path)}
-        name = set_name(path) if len(twins) == 1 else f"{path.absolute().parent.name}/{path.name}"
-        if sets.setdefault(name, {"path": path})["path"].absolute() != path.absolute():
+        twins = {other for other in paths if set_name(other) == set_name(path)}
+        name = set_name(path) if len(twins) == 1 else f"{Path(path).parent.name}/{Path(path).name}"
+        if sets.setdefault(name, {"path": path})["path"] != path:
             raise DedupError(
                 f'Two evaluation sets would be named "{name}". Name them yourself: --set eval.NAME.path=FILE'
             )
@@ -49,6 +51,6 @@ def run(
     with output.locked():
         if (read_json(output.link(snapshot) / "report.json") or {}).get("decontamination", {}).get("unanswered"):
             output.verdicts.next_round(snapshot)
-        execute(plan(output, snapshot, settings, inputs))
+        execute(plan(output, snapshot, settings, list(map(location, inputs))))
         if stale := made_stale(output, snapshot):
             say(f"These snapshots are now stale: {', '.join(stale)}. Rerun them with: dedup backfill {folder}")

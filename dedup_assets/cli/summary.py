@@ -42,7 +42,10 @@ def summarize(report: Mapping[str, Any], verdicts: Mapping[str, Verdict]) -> str
     if links := [f"{report['links'][key]:,} {label}" for key, label in _LINKS.items() if report["links"].get(key)]:
         lines.append(f"Linked and kept: {', '.join(links)}")
     if report["edited_records"]:
-        lines.append(f"Cut: {report['edited_characters']:,} characters from {report['edited_records']:,} records")
+        for_leaks = f", {cut:,} of them for leaks" if (cut := report["decontamination"]["cut_records"]) else ""
+        lines.append(
+            f"Cut: {report['edited_characters']:,} characters from {report['edited_records']:,} records{for_leaks}"
+        )
     lines += _search(report["decontamination"])
     if splits := report["splits"]:
         sizes = (f"{splits[name]:,} {name}" for name in ("train", "validation", "test") if splits[name])

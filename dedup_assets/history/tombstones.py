@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from dedup_assets.kernels.jit import Numbers
 from dedup_assets.store.forgotten import Tombstones
 from dedup_assets.store.records import Records, Shard, filtered, parquet_writer
-from dedup_assets.store.texts import as_text
+from dedup_assets.store.texts import as_text, with_inner_columns
 from dedup_assets.workers import Workers
 
 
@@ -91,7 +91,7 @@ def _prints(records: Records, sizes: Collection[int], workers: Workers) -> list[
         mask = np.isin(pc.binary_length(records.texts(shard)).to_numpy(), list(sizes))
         if not mask.any():
             return []
-        table = filtered(records.read(shard), mask)
+        table = filtered(with_inner_columns(records.read(shard), [*filter(None, [shard.id]), *shard.text]), mask)
         spelled = pa.table(list(map(as_text, table.columns)), names=table.column_names).to_pylist()
         return [
             _Print(

@@ -36,7 +36,7 @@ def token_keys(collection: Collection, records: Numbers, workers: Workers) -> Ke
 class Fields:
     """The distinct fields of SHORTEST tokens or more. An item that has none is one field, however short.
 
-    `owners` has a row of `field` and `item` for each use. Arrays have an entry for each field.
+    `owners` has a row of `field` and `item` for each use, and whether it is long by itself. Arrays have an entry for each field.
     """
 
     texts: pa.Array
@@ -60,7 +60,7 @@ class Fields:
         parts = parts.with_columns(long=every.tokens >= SHORTEST)
         if len(parts) > len(items):
             rest = parts.filter(~pl.col("long").any().over("row")).group_by("row").agg(pl.col("text").str.join("\n"))
-            parts = pl.concat([parts.filter("long").drop("long"), rest]).sort("row", maintain_order=True)
+            parts = pl.concat([parts.filter("long"), rest.with_columns(long=False)]).sort("row", maintain_order=True)
             every = collect(parts["text"])
         about = pl.DataFrame(items).select(
             distinct=pl.col("text").hash(),
@@ -87,7 +87,7 @@ class Fields:
             fields["text"].to_arrow().cast(pa.large_string()),
             collect(fields["text"]),
             fields["key"].to_numpy(),
-            uses.select("field", item="row").unique(maintain_order=True),
+            uses.select("field", item="row", searchable="long").unique(maintain_order=True),
             fields["distinct"].to_numpy().astype(np.int64),
             fields["set_size"].to_numpy().astype(np.int64),
             (fields["sets"].rank("dense") - 1).to_numpy().astype(np.int64),

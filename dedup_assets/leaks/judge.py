@@ -80,9 +80,10 @@ class _Endpoint:
         try:
             response = self._post(prompt)
             if response.status_code == 200:
-                reply = response.json()["choices"][0]["message"]["content"]
-                self._failures = []
-                return Answer(verdict_of(reply or ""))
+                choice = response.json()["choices"][0]
+                verdict, self._failures = verdict_of(choice["message"]["content"] or ""), []
+                cut_off = verdict == UNDECIDED and choice.get("finish_reason") == "length"
+                return Answer(verdict, "the reply ran past decontam.judge.max_tokens" if cut_off else None)
             hint = f" (check {self._judge.key_variable})" * (response.status_code in (401, 403))
             failure = f"the judge answered with HTTP status {response.status_code}{hint}"
         except (ValueError, LookupError, TypeError):

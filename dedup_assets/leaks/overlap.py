@@ -86,7 +86,7 @@ class Search:
         )
         self._cleared &= ~self._forced
         self._own &= ~self._covered(self._cleared[self.key])
-        self._is_gram = self.width == GRAM * scales[self.field]
+        self._is_gram = self.width == self._least[self.field]  # or a whole field that is shorter
         bits = len(self._cleared).bit_length()
         self.table = Table(
             np.zeros(1 << max(bits - 2, 0), np.uint64), np.zeros(1 << bits, np.uint32), self._known.known
@@ -245,6 +245,13 @@ class Counted:
             "end_unit": end,
         }
         return pl.DataFrame(table), np.concatenate([np.empty((0, 4), np.int64), *(each for _, each in found)])
+
+    def popular(self, fields: Numbers, most: int) -> list[tuple[int, int]]:
+        """Return those of some fields that over `most` families have whole, with that number, the highest first."""
+        counts = np.minimum.reduceat(np.append(self.families[self.search.key], _NEVER), self.needles.offsets[:-1])[
+            fields
+        ]
+        return sorted(zip(counts[counts > most].tolist(), fields[counts > most].tolist(), strict=True), reverse=True)
 
     def ignored_phrases(self, counted: Numbers, workers: Workers) -> pl.DataFrame:
         """Merge the stock windows that follow each other in a field, but for the `counted` fields."""

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from dedup_assets.errors import DedupError
 from dedup_assets.settings import Columns
-from dedup_assets.store.texts import as_text, spelled
+from dedup_assets.store.texts import as_text, holds_messages, holds_strings, spelled, with_inner_fields
 
 MOST_FIELDS = 1000
 _NAMES_SHOWN = 30
@@ -61,10 +61,41 @@ def find_roles(names: Sequence[str], wanted: Wanted, file: str) -> Roles:
         named, likely = getattr(wanted.columns, role), getattr(wanted.likely, role)
         return find(role, likely if named is None and likely in names else named)
 
-    guesses = [wanted.likely.text or (), ("text",), *((name,) for name in _CHAT_COLUMNS)]
-    present = (guess for guess in guesses if guess and all(columns_named(names, name) for name in guess))
-    text = tuple(find("text", name) or "" for name in wanted.columns.text or next(present, ("text",)))
+    text = tuple(find("text", name) or "" for name in wanted.columns.text or text_columns(names, wanted) or ("text",))
     return Roles(single("id"), text, single("source"), single("split"))
+
+
+def text_columns(names: Sequence[str], wanted: Wanted) -> list[str] | None:
+    """Return the names that the text would be read from, if they are all there."""
+    guesses = [wanted.likely.text or (), ("text",), *((name,) for name in _CHAT_COLUMNS)]
+    for guess in [wanted.columns.text] if wanted.columns.text else guesses:
+        if guess and all(found := [columns_named(names, name) for name in guess]):
+            return [own[0] if len(own) == 1 else name for name, own in zip(guess, found, strict=True)]
+    return None
+
+
+def table_roles(schemas: Sequence[pa.Schema], wanted: Wanted, label: str) -> Roles:
+    """Match the columns of a file's shards to the roles. A role can be a field of a column, such as `meta.body`."""
+    fields = [each for schema in schemas for column in schema for each in with_inner_fields(column)]
+    later = dict.fromkeys(each.name for each in fields if each.name not in schemas[0].names)
+    roles = find_roles([*schemas[0].names, *later], wanted, label)
+    for name, kind in {(each.name, each.type) for each in fields if each.name in roles.text}:
+        # Beside other columns, an answer can be a number or a list of choices.
+        if len(roles.text) == 1 and not (holds_strings(kind) or holds_messages(kind) or kind == pa.list_(pa.null())):
+            raise DedupError(
+                f'The column "{name}" of {label} holds {kind}, not text. '
+                f"Choose another with --set {wanted.setting}.text=NAME"
+            )
+    return roles
+
+
+def document_roles(names: Sequence[str], wanted: Wanted) -> Roles:
+    """Documents have their own id and text, whatever the settings say of the tables beside them."""
+    source, split = (
+        next(iter(columns_named(names, role if named is None else named)), None)
+        for role, named in (("source", wanted.columns.source), ("split", wanted.columns.split))
+    )
+    return Roles("id", ("text",), source, split)
 
 
 def columns_named(names: Sequence[str], sought: str) -> list[str]:

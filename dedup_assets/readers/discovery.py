@@ -1,165 +1,226 @@
 """From the paths that a user gave to the files that are read."""
 
 import glob
+import hashlib
 import os
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
 
 from dedup_assets.errors import DedupError
+from dedup_assets.readers.formats import DOCUMENTS, OPAQUE, TABLES, bare_name, describes_data, format_of
+from dedup_assets.readers.remote import RemoteFile, list_remote
+from dedup_assets.settings.model import Input, Location
 from dedup_assets.store.files import checksum, read_json, write_json
 from dedup_assets.workers import Workers
 
-PARQUET_SUFFIXES = (".parquet", ".pq")
-JSON_LINES_SUFFIXES = (".jsonl", ".ndjson", ".json")
-COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2"}
-_FORMATS = "dedup reads Parquet (.parquet) and JSON Lines (.jsonl, also as .gz, .zst or .bz2)."
-_DESCRIPTIONS = ("dataset_info.json", "dataset_infos.json", "dataset_dict.json")  # Hugging Face puts these beside data
 _HURRIED_BYTES = 1 << 28
 _SETTLED_NS = 2_000_000_000  # a younger file could change again without its times changing
+_FILES_PER_TASK = 64
+_CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "dedup.toml"}
 
 
 @dataclass(frozen=True)
 class InputFile:
-    """A file, or a table in memory, under the name that decisions give it."""
+    """A file, or a table in memory, under the name that decisions give it. `state` is its `file_state`."""
 
     name: str
     checksum: str
-    content: Path | pa.Table
+    content: Path | RemoteFile | pa.Table
+    format: str = "arrow"
+    state: str = ""
 
     @property
     def label(self) -> str:
         """What messages call it."""
+        if isinstance(self.content, RemoteFile):
+            return self.content.url
         return short_path(self.content) if isinstance(self.content, Path) else self.name
+
+    @property
+    def size(self) -> int:
+        """A local file's bytes."""
+        return int(self.state.partition(":")[0] or 0)
 
 
 @dataclass(frozen=True)
 class Found:
-    """The readable files that some paths stand for, and the names of the others."""
+    """The files that some paths stand for, still without checksums, and the names of those that are not read."""
 
-    paths: dict[str, Path]
+    files: list[InputFile]
     skipped: list[str] = field(default_factory=list)
 
 
 def short_path(path: Path) -> str:
     """Give a path from the working folder, if it lies in there."""
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    return str(path).removeprefix(os.getcwd().rstrip("/") + "/")  # noqa: PTH109
 
 
-def format_suffix(path: Path) -> str:
-    """Return the suffix that tells a file's format, in lower case."""
-    return Path(path.stem if path.suffix.lower() in COMPRESSIONS else path.name).suffix.lower()
-
-
-def set_name(path: Path) -> str:
+def set_name(location: Location) -> str:
     """Name an evaluation set after its file or folder."""
+    path = Path(location)
     while glob.has_magic(path.name) and not path.exists():
         path = path.parent
-    return path.name if path.is_dir() else Path(path.stem if path.suffix.lower() in COMPRESSIONS else path.name).stem
+    return path.name if path.is_dir() else Path(bare_name(path.name)).stem
 
 
-def find_files(patterns: Sequence[Path], excluded: Sequence[Path] = ()) -> Found:
+def find_files(patterns: Sequence[Location], options: Input, excluded: Sequence[Location] = ()) -> Found:
     """Expand files, folders and globs. `excluded` paths are read only if they are named outright."""
-    shunned = {path.resolve() for path in excluded}
-    readable: dict[Path, Path] = {}
-    skipped, roots = [], []
-    for pattern in (Path(os.path.abspath(each)) for each in patterns):
-        if pattern.is_file():
-            if not _is_readable(pattern):
-                raise DedupError(f"{short_path(pattern)} is not in a known format. {_FORMATS}")
-            files = [pattern]
-        else:
-            matches = [pattern] if pattern.is_dir() else _expand(pattern)
-            if not matches:
-                raise DedupError(
-                    f"{short_path(pattern)} " + ("is not a regular file." if pattern.exists() else "does not exist.")
-                )
-            # A folder that is named outright may lie in an excluded one: a published kept/ is good input.
-            fences = {path for path in shunned if not _fixed_part(pattern).resolve().is_relative_to(path)}
-            files = [
-                file
-                for match in matches
-                if fences.isdisjoint(match.resolve().parents)
-                for file in _walk(match, fences, set())
+    local = [Path(os.path.abspath(each)) for each in patterns if isinstance(each, Path)]
+    root = os.path.commonpath(list(map(_fixed_part, local))).rstrip("/") + "/" if local else ""
+    shunned = {str(path.resolve()) for path in excluded if isinstance(path, Path)}
+    chosen: dict[str, InputFile] = {}
+    skipped = []
+    every: list[Location] = [*local, *(each for each in patterns if isinstance(each, str))]
+    for pattern in every:
+        if isinstance(pattern, Path):
+            label, outright = short_path(pattern), pattern.is_file()
+            listed = [
+                (real, _printable(path.removeprefix(root)), Path(path)) for real, path in _local(pattern, shunned)
             ]
-            if not any(map(_is_readable, files)):
-                raise DedupError(f"{short_path(pattern)} has no file that can be read. {_FORMATS}")
-        roots.append(_fixed_part(pattern))
-        for file in files:
-            if _is_readable(file):
-                readable.setdefault(file.resolve(), file)
+        else:
+            remote = list_remote(pattern)
+            label, outright = pattern, [each.url for each in remote.values()] == [pattern]
+            listed = [
+                (each.url, name if len(patterns) == 1 else each.url, each)  # type: ignore[misc]
+                for name, each in remote.items()
+                if not any(map(_is_clutter, name.split("/"))) and each.url not in excluded
+            ]
+        files = {real: InputFile(name, "", content, format_of(name, options.read_as)) for real, name, content in listed}
+        wanted = _wanted(list(files.values()), options, outright and len(patterns) > 1)
+        if not wanted:
+            problem = "is not in a known format" if outright else "has no file that can be read"
+            raise DedupError(
+                f"{label} {problem}. Name its format: --set input.read_as.SUFFIX=FORMAT, such as text or csv"
+            )
+        for real, file in files.items():
+            if file.name in wanted:
+                chosen.setdefault(real, file)
             else:
-                skipped.append(file)
-    root = os.path.commonpath(roots)
-    names = {_printable(path.relative_to(root)): path for path in readable.values()}
-    return Found(dict(sorted(names.items())), sorted({_printable(path.relative_to(root)) for path in skipped}))
+                skipped.append(file.name)
+    return Found(sorted(chosen.values(), key=lambda file: file.name), sorted(set(skipped)))
 
 
-def identify(found: Found, memo: Path, workers: Workers, hurried: bool = False) -> list[InputFile]:
+def _wanted(files: list[InputFile], options: Input, one_of_several: bool) -> set[str]:
+    """A data set, which is tables with a README and the like, gives only its tables. An archive gives every file."""
+    if options.formats:
+        return {file.name for file in files if file.format in options.formats}
+    tables = {file.name for file in files if file.format in TABLES}
+    if tables and not any(file.format in DOCUMENTS and not describes_data(file.name) for file in files):
+        return tables
+    return (
+        set() if len(files) == 1 and files[0].format == OPAQUE and not one_of_several else {file.name for file in files}
+    )
+
+
+def identify(found: Found, memo: Path | None, workers: Workers, hurried: bool = False) -> list[InputFile]:
     """Checksum the files. `memo` remembers the results, for as long as a file's size and times stay.
 
     A `hurried` caller takes much unread data to be new, and does not read it.
     """
-    known = read_json(memo) or {}
-    states = {name: file_state(path) for name, path in found.paths.items()}
-    if (
-        hurried
-        and sum(path.stat().st_size for name, path in found.paths.items() if states[name] not in known) > _HURRIED_BYTES
-    ):
-        return [InputFile(name, known.get(states[name], states[name]), path) for name, path in found.paths.items()]
-    settled_before = time.time_ns() - _SETTLED_NS
+    known = (memo and read_json(memo)) or {}
+    states = [file_state(file.content) if isinstance(file.content, Path) else "" for file in found.files]
+    keys = [
+        state if file.format in TABLES else f"{state}:sha256" for file, state in zip(found.files, states, strict=True)
+    ]
+    unread = sum(int(state.partition(":")[0] or 0) for state, key in zip(states, keys, strict=True) if key not in known)
 
-    def identified(name: str) -> InputFile:
-        return InputFile(name, known.get(states[name]) or checksum(found.paths[name]), found.paths[name])
+    def identified(place: int) -> InputFile:
+        file, state = found.files[place], states[place]
+        if isinstance(file.content, RemoteFile):
+            return replace(file, checksum=file.content.version)
+        value = known.get(keys[place]) or (state if hurried and unread > _HURRIED_BYTES else _checksum(file))
+        return InputFile(file.name, value, file.content, file.format, state)
 
-    files = list(workers.map(identified, list(found.paths)))
+    places, settled_before = range(len(states)), time.time_ns() - _SETTLED_NS
+    step = max(min(len(places) // (8 * workers.threads), _FILES_PER_TASK), 1)
+    tasks = [partial(map, identified, places[start : start + step]) for start in places[::step]]
+    files = [file for some in workers.map(lambda task: list(task()), tasks) for file in some]
     remembered = {
-        states[file.name]: file.checksum for file in files if found.paths[file.name].stat().st_ctime_ns < settled_before
+        key: file.checksum
+        for key, file in zip(keys, files, strict=True)
+        if file.state and file.checksum != file.state and int(file.state.rpartition(":")[2]) < settled_before
     }
-    if remembered != known:
+    if memo and remembered != known:
         write_json(memo, remembered)
     return files
 
 
+def _checksum(file: InputFile) -> str:
+    """Documents are matched by theirs, so it is SHA-256. One that cannot be opened is reported when it is read."""
+    assert isinstance(file.content, Path)
+    try:
+        if file.format in TABLES:
+            return checksum(file.content)
+        digest = hashlib.sha256()
+        with open(file.content, "rb", buffering=0) as stream:  # noqa: PTH123
+            while block := stream.read(1 << 16):
+                digest.update(block)
+        return digest.hexdigest()
+    except OSError as error:
+        return f"{file.name}: {error.strerror}"
+
+
 def file_state(path: Path) -> str:
     """Return what changes whenever a file does."""
-    state = path.stat()
-    return f"{state.st_dev}:{state.st_ino}:{state.st_size}:{state.st_mtime_ns}:{state.st_ctime_ns}"
+    try:
+        state = path.stat()
+    except FileNotFoundError:
+        return ""
+    return f"{state.st_size}:{state.st_dev}:{state.st_ino}:{state.st_mtime_ns}:{state.st_ctime_ns}"
 
 
-def _is_readable(path: Path) -> bool:
-    is_lines = format_suffix(path) in JSON_LINES_SUFFIXES and path.name not in _DESCRIPTIONS
-    return is_lines or path.suffix.lower() in PARQUET_SUFFIXES
+def _printable(path: str) -> str:
+    return path if path.isascii() else os.fsencode(path).decode(errors="backslashreplace")
 
 
-def _printable(path: Path) -> str:
-    return os.fsencode(path).decode(errors="backslashreplace")
-
-
-def _expand(pattern: Path) -> list[Path]:
-    """Only what follows the existing folders is a pattern: their own names may have brackets."""
+def _local(pattern: Path, shunned: set[str]) -> list[tuple[str, str]]:
+    """Return each file's real path and its path."""
+    if pattern.is_file():
+        return [(str(pattern.resolve()), str(pattern))]
     fixed = _fixed_part(pattern)
+    # Only what follows the existing folders is a pattern: their own names may have brackets.
     matches = glob.glob(str(pattern.relative_to(fixed)), root_dir=fixed, recursive=True)  # noqa: PTH207
-    return sorted(fixed / match for match in matches)
+    paths = [path for each in sorted(matches) if (path := fixed / each).is_dir() or path.is_file()]
+    if not paths:
+        raise DedupError(
+            f"{short_path(pattern)} " + ("is not a regular file." if pattern.exists() else "does not exist.")
+        )
+    # A folder that is named outright may lie in an excluded one: a published kept/ is good input.
+    fences = {path for path in shunned if not fixed.resolve().is_relative_to(path)}
+    if (fixed / ".results").is_dir() and not fences >= shunned:
+        raise DedupError(f"{short_path(fixed)} is the output folder. Choose an --out that is not the input folder.")
+    return [
+        found
+        for path in paths
+        if fences.isdisjoint(map(str, path.resolve().parents))
+        for found in _walk(str(path.resolve()), str(path), path.is_dir(), fences, set())
+    ]
 
 
 def _fixed_part(pattern: Path) -> Path:
     return next(path for path in (pattern, *pattern.parents) if path.is_dir())
 
 
-def _walk(path: Path, fences: set[Path], above: set[Path]) -> Iterator[Path]:
-    """Yield files at any depth, through links too. Names that start with . or _ are tools' bookkeeping."""
-    real = path.resolve()
+def _is_clutter(name: str, is_folder: bool = False) -> bool:
+    """Tell whether a name is a tool's bookkeeping, such as _SUCCESS or the lock file of an open document."""
+    marker = name.startswith("_") and not is_folder and "." not in name
+    return name.startswith((".", "~$")) or name.lower() in _CLUTTER or marker
+
+
+def _walk(real: str, path: str, is_folder: bool, fences: set[str], above: set[str]) -> Iterator[tuple[str, str]]:
+    """Yield files at any depth, through links too, but not those of any run's output folder."""
     if real in fences or real in above:
         return
-    if not path.is_dir():
-        yield path
+    if not is_folder:
+        yield real, path
         return
-    for inner in sorted(path.iterdir()):
-        if not inner.name.startswith(".") and not (
-            inner.name.startswith("_") and not inner.is_dir() and not _is_readable(inner)
-        ):
-            yield from _walk(inner, fences, above | {real})
+    entries = sorted(os.scandir(path), key=lambda entry: entry.name)
+    for entry in [] if any(entry.name == ".results" for entry in entries) else entries:
+        if not _is_clutter(entry.name, entry.is_dir()) and (entry.is_dir() or entry.is_file() or entry.is_symlink()):
+            inner = os.path.realpath(entry.path) if entry.is_symlink() else f"{real}/{entry.name}"
+            yield from _walk(inner, entry.path, entry.is_dir(), fences, above | {real} if entry.is_dir() else above)

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from dedup_assets.readers.columns import conformed
 from dedup_assets.readers.ingest import Ingested
-from dedup_assets.store.records import Records, Shard, reading
+from dedup_assets.store.records import FILE, Records, Shard, reading
 from dedup_assets.store.texts import as_text
 from dedup_assets.workers import Workers
 
@@ -20,14 +20,16 @@ def identities(stored: Ingested, workers: Workers) -> pl.DataFrame:
     def read(shard: Shard) -> pl.DataFrame:
         roles = stored.roles[shard.origin]
         names = {"given": roles.id, "source": roles.source, "split": roles.split}
-        table = records.read(shard, list(filter(None, names.values())))
+        table = records.read(shard, list(filter(None, [*names.values(), FILE if shard.documents else None])))
         with reading(shard.origin):
             absent = pa.nulls(shard.count, pa.large_string())
             columns = pa.table(
                 {role: as_text(table[name]) if name in table.column_names else absent for role, name in names.items()}
             )
             columns.validate(full=True)
-        return pl.DataFrame(columns).with_columns(file=pl.lit(shard.origin))
+        return pl.DataFrame(columns).with_columns(
+            file=pl.Series(table[FILE]) if shard.documents else pl.lit(shard.origin)
+        )
 
     rows, done = [], dict.fromkeys(stored.roles, 0)
     for shard in records.shards:
@@ -36,14 +38,15 @@ def identities(stored: Ingested, workers: Workers) -> pl.DataFrame:
     table = pl.concat(workers.map(read, records.shards)).with_columns(
         pl.when(pl.col(name).str.len_bytes() > 0).then(name).alias(name) for name in ("given", "source", "split")
     )
+    in_documents = np.repeat([shard.documents for shard in records.shards], np.diff(records.firsts))
     table = table.with_columns(row=pl.Series(np.concatenate(rows)))
+    if in_documents.any():
+        table = table.with_columns(row=pl.when(in_documents).then(pl.int_range(pl.len()).over("file")).otherwise("row"))
     table = table.with_columns(
         id=pl.coalesce("given", pl.format("{}:{}", "file", "row")) if table["given"].has_nulls() else "given"
     )
 
-    numeric = all(
-        pa.types.is_integer(records.schema.field(roles.id).type) for roles in stored.roles.values() if roles.id
-    )
+    numeric = all(pa.types.is_integer(records.fields[roles.id].type) for roles in stored.roles.values() if roles.id)
     order, repeated = [pl.col("given").cast(pl.Int128) if numeric else pl.col("given")], pl.lit(False)
     if table["id"].hash().n_unique() < len(table):
         table = _suffix_repeats(table, records, workers)

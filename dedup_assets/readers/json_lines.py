@@ -1,58 +1,118 @@
-"""JSON Lines. Values keep their JSON types: a string is never taken for a date or a number."""
+"""JSON Lines and JSON arrays. Values keep their JSON types: a string is never taken for a date or a number."""
 
 import codecs
 import io
-import os
+import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from pathlib import Path
+from itertools import count
 from typing import Any
 
 import pyarrow as pa
 from pydantic_core import from_json
 
-from dedup_assets.errors import DedupError
 from dedup_assets.readers.columns import MOST_FIELDS, column_of
-from dedup_assets.readers.discovery import COMPRESSIONS
-from dedup_assets.store.records import SHARD_BYTES, reading
+from dedup_assets.readers.files import LONGEST_ROW, Source
+from dedup_assets.store.records import SHARD_BYTES
+
+_SPANS_LINES = re.compile(r"\s*(?:\[\s*(?:[{\]]|\Z)|\{[ \t]*[\r\n])")
+_BETWEEN = re.compile(r"[\s,\ufeff]*")
+_TOO_LONG = f"a row has over {LONGEST_ROW:,} bytes, which is the limit."
 
 
-def json_lines_chunks(path: Path, label: str) -> Iterator[Callable[[], pa.Table]]:
-    """Cut a file into runs of whole lines. Calling one parses it."""
-    with (
-        reading(label),
-        io.BufferedReader(
-            pa.input_stream(pa.OSFile(os.fsencode(path)), COMPRESSIONS.get(path.suffix.lower())), 1 << 20
-        ) as stream,
-    ):
-        number = 1
-        while lines := stream.readlines(SHARD_BYTES):
-            yield partial(_parse, lines, number, label)
+def json_chunks(source: Source) -> Iterator[Callable[[], pa.Table]]:
+    """Cut a file into runs of whole objects. Calling one parses it."""
+    with source.stream() as stream:
+        encoding = source.encoding_of(stream)
+        by_lines = not _SPANS_LINES.match(stream.peek(4096)[:4096].decode(encoding, "replace"))
+        if by_lines and encoding == "utf-8":
+            yield from _lines(source, iter(partial(stream.read, SHARD_BYTES), b""))
+            return
+        text = io.TextIOWrapper(stream, encoding, "surrogateescape", newline="")
+        blocks = iter(partial(text.read, SHARD_BYTES), "")
+        try:
+            yield from _lines(source, map(_bytes, blocks)) if by_lines else _objects(source, blocks)
+        except UnicodeDecodeError:
+            raise source.fault(source.misencoded(encoding)) from None
+
+
+def _bytes(text: str) -> bytes:
+    """What could not be decoded stays invalid, and is then refused with its line."""
+    return text.encode("utf-8", "surrogatepass")
+
+
+def _lines(source: Source, blocks: Iterable[bytes]) -> Iterator[Callable[[], pa.Table]]:
+    number, rest = 1, list[bytes]()
+    for block in blocks:
+        lines = block.split(b"\n" if b"\n" in block or (block.endswith(b"\r") and b"\r" not in block[:-1]) else b"\r")
+        rest.append(lines[0])
+        if sum(map(len, rest)) > LONGEST_ROW:
+            raise source.fault(_TOO_LONG, number)
+        if len(lines) > 1:
+            lines[0], rest = b"".join(rest), [lines.pop()]
+            yield partial(_parse, source, zip(count(number), lines))
             number += len(lines)
+    yield partial(_parse, source, [(number, b"".join(rest))])
 
 
-def _parse(lines: list[bytes], first_number: int, label: str) -> pa.Table:
+def _objects(source: Source, blocks: Iterator[str]) -> Iterator[Callable[[], pa.Table]]:
+    """Find where each object of an array, or of a series of indented ones, ends."""
+    decoder, text, line, depth, ended = json.JSONDecoder(), "", 1, 0, False
+    while not ended:
+        text += (block := next(blocks, ""))
+        place, found, ended = 0, [], not block
+        while (start := _end(text, place)) < len(text):
+            line, place = line + text.count("\n", place, start), start
+            if text[start] == "[]"[depth]:
+                depth, place = 1 - depth, start + 1
+                continue
+            try:
+                end = decoder.raw_decode(text, start)[1]
+            except RecursionError:
+                raise source.fault("it is nested too deeply.", line) from None
+            except json.JSONDecodeError as error:
+                if ended or (error.pos < len(text) - 16 and "Unterminated" not in error.msg):
+                    where = line + text.count("\n", start, error.pos)
+                    raise source.fault(f"not valid JSON ({error.msg}).", where) from None
+                break
+            found.append((line, _bytes(text[start:end])))
+            line, place = line + text.count("\n", start, end), end
+        if len(text := text[place:]) > LONGEST_ROW:
+            raise source.fault(_TOO_LONG, line)
+        yield partial(_parse, source, found)
+    if depth:
+        raise source.fault("the array is not closed, so the file is cut short.", line)
+
+
+def _end(text: str, place: int) -> int:
+    found = _BETWEEN.match(text, place)
+    return found.end() if found else place
+
+
+def _parse(source: Source, lines: Iterable[tuple[int, bytes]]) -> pa.Table:
     rows: list[dict[str, Any]] = []
-    for number, line in enumerate(lines, first_number):
+    for number, line in lines:
         try:
             row = from_json(line.removeprefix(codecs.BOM_UTF8), cache_strings="keys")
         except ValueError as error:
-            if not line.removeprefix(codecs.BOM_UTF8).strip():
-                continue
-            reason = re.sub(r" at line \d+ column \d+$", "", str(error))
-            raise DedupError(
-                f"{label}, line {number}: not valid JSON in UTF-8 ({reason}). "
-                "Each line must be one whole object, so indented JSON cannot be read."
-            ) from None
-        if type(row) is not dict:
-            raise DedupError(
-                f'{label}, line {number}: not a JSON object. Each line must be one, such as {{"text": "..."}}.'
-            )
-        rows.append(row)
+            if line.removeprefix(codecs.BOM_UTF8).strip():
+                source.reject(number, _reason(source, line, error), line)
+            continue
+        if type(row) is dict:
+            rows.append(row)
+        else:
+            source.reject(number, 'not a JSON object. Each row must be one, such as {"text": "..."}.', line)
     names = dict.fromkeys(name for layout in dict.fromkeys(map(tuple, rows)) for name in layout)
     if len(names) > MOST_FIELDS:
-        raise DedupError(f"{label} has over {MOST_FIELDS} different keys, which is the limit.")
+        raise source.fault(f"it has over {MOST_FIELDS} different keys, which is the limit.")
     if rows and not names:
-        raise DedupError(f"{label} has only empty objects from line {first_number} on.")
+        return pa.table({"text": pa.nulls(len(rows))})
     return pa.table({name: column_of([row.get(name) for row in rows]) for name in names})
+
+
+def _reason(source: Source, line: bytes, error: ValueError) -> str:
+    if line.decode(errors="ignore").encode() != line:
+        return source.misencoded(source.options.encoding)
+    cause = re.sub(r" at line \d+ column \d+$", "", str(error))
+    return f"not valid JSON ({'a lone surrogate, or ' * ('hex escape' in cause)}{cause})."

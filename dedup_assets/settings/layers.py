@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from dedup_assets.errors import DedupError
-from dedup_assets.settings.model import Settings
+from dedup_assets.settings.model import Settings, location
 from dedup_assets.settings.profiles import merged
 
 
@@ -80,7 +80,7 @@ def _anchored(layer: dict[str, Any], folder: Path) -> dict[str, Any]:
             return table
         return {
             key: Path(os.path.abspath(folder / Path(value).expanduser()))
-            if key in keys and isinstance(value, str | Path)
+            if key in keys and isinstance(value, str | Path) and isinstance(location(value), Path)
             else value
             for key, value in table.items()
         }

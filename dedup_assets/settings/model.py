@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 
 import psutil
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, HttpUrl, model_validator
+from w3lib.encoding import resolve_encoding
 
 from dedup_assets.matching.bands import Scheme, choose_bands
 from dedup_assets.settings.profiles import over_profile
@@ -16,6 +17,11 @@ from dedup_assets.workers import Workers
 
 MOST_PERMUTATIONS = 4096
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+Location = Path | str
+Format = Literal[
+    "parquet", "json", "csv", "tsv", "arrow", "xlsx", "duckdb",
+    "text", "markdown", "html", "xml", "pdf", "epub", "docx", "idml", "eml", "mbox", "warc", "other",
+]  # fmt: skip
 NAMED_KEEP_RULES = ("earliest", "latest", "longest", "most_complete", "best_ocr", "random")
 
 
@@ -26,6 +32,24 @@ def _listed(value: object) -> object:
 def _unless_false(value: object) -> object:
     """TOML has no null, and a later layer must be able to take a setting away."""
     return None if value is False else value
+
+
+def _encoding(name: str) -> str:
+    """As in browsers, Latin-1 means Windows' superset of it."""
+    try:
+        "".encode(found := resolve_encoding(name) or name)
+    except LookupError:
+        raise ValueError("there is no such encoding") from None
+    return found.removesuffix("-sig")
+
+
+def _by_bare_suffix(formats: dict[str, str]) -> dict[str, str]:
+    return {suffix.lower().lstrip("."): name for suffix, name in formats.items()}
+
+
+def location(value: str | Path) -> Location:
+    """Keep a URL as the string that it is, and make a path of anything else."""
+    return value if isinstance(value, str) and re.match(r"[a-z][a-z0-9+]+://", value) else Path(value)
 
 
 def _as_text(value: object) -> object:
@@ -84,6 +108,19 @@ class Columns(Table):
     split: str | None = None
     time: str | None = None
     time_format: str | None = None
+
+
+class Input(Table):
+    """How files are read."""
+
+    on_error: Literal["fail", "skip"] = "fail"
+    encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8"
+    formats: Annotated[tuple[Format, ...], BeforeValidator(_listed)] = ()
+    read_as: Annotated[dict[str, Format], AfterValidator(_by_bare_suffix)] = {}
+    unit: Literal["file", "page", "chapter"] = "file"
+    source: Literal["column", "folder"] = "column"
+    table: str | None = None
+    quotes: bool = True
 
 
 class Normalize(Table):
@@ -302,13 +339,15 @@ class Split(Table):
     def _leaves_training(self) -> Self:
         if self.test + self.validation >= 1:
             raise ValueError("the test and validation shares leave nothing for training")
+        if (self.entity or self.by_time) and not self.asked:
+            raise ValueError("it needs a test share or a date")
         return self
 
 
 class EvaluationSet(Table):
     """A file, folder or glob of evaluation items. One that the library is given as a frame has no path."""
 
-    path: Path | None = None
+    path: Annotated[Location, AfterValidator(location)] | None = None
     columns: Columns = Columns()
 
 
@@ -343,6 +382,7 @@ class Settings(Rules):
     columns: Columns = Columns()
     decontam: Decontam = Decontam()
     eval: dict[str, EvaluationSet] = {}
+    input: Input = Input()
     project: ProjectSettings = ProjectSettings()
     resources: Resources = Resources()
     sources: dict[str, Rules] = {}

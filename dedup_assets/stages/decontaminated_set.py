@@ -21,6 +21,7 @@ MARGIN = 200  # characters that are cut on each side of a hit
 
 _VERDICT = pa.schema({"item_key": pa.uint64(), "text_key": pa.uint64(), "verdict": pa.string(), "judge": pa.string()})
 _ANSWER = pa.schema({"record": pa.uint32(), "field": pa.uint32(), "verdict": pa.string(), "judge": pa.string()})
+_OWNER = pa.schema({"field": pa.uint32(), "item": pa.uint32(), "searchable": pa.bool_()})
 _CUT = pa.schema(dict.fromkeys(["record", "start_character", "end_character"], pa.uint32()))
 _LONGEST_EVIDENCE = 1000
 
@@ -38,7 +39,7 @@ def build(step: Step) -> Facts:
     db.lend("text_keys", {"record": suspects, "text_key": text_keys(step, suspects)})
     judged = _ask_model(step)
 
-    cutting = decontam.action == "cut" and not step.records.structured
+    cutting = decontam.action == "cut" and step.records.editable
     db.run("leaks/findings", meaning_removes=decontam.semantic == "remove")
     cuts = _cuts(step) if cutting else np.empty((0, 3), np.int64)
     db.save("leak_cuts", pa.table(list(cuts.T), schema=_CUT))
@@ -51,13 +52,7 @@ def _lend_items(step: Step, items: pa.Table) -> None:
     keys = np.array([xxhash.xxh3_64_intdigest(text.encode()) for text in items["text"].to_pylist()], np.uint64)
     columns = {name: items[name] for name in ("eval_set", "eval_id", "eval_snapshot")}
     step.db.lend("items", {"item": np.arange(len(items)), "item_key": keys, **columns})
-    field = item = np.empty(0, np.int64)
-    searchable = np.empty(0, np.bool_)
-    if len(items):
-        fields = fields_of(step)
-        field, item = fields.owners["field"].to_numpy(), fields.owners["item"].to_numpy()
-        searchable = fields.searchable[field]
-    step.db.lend("owners", {"field": field, "item": item, "searchable": searchable})
+    step.db.lend("owners", fields_of(step).owners.to_arrow() if len(items) else _OWNER.empty_table())
 
 
 def _save_quotes(step: Step, runs: pa.Table) -> None:

@@ -24,7 +24,7 @@ def describe_search(step: Step) -> dict[str, Any]:
         "layers": [name for name, did in ran.items() if did and sets],
         "model": revision(step.job),
         "sets": sets,
-        "ignored_phrases": step.before["leak_overlaps"].facts["ignored_phrases"],
+        **{key: step.before["leak_overlaps"].facts[key] for key in ("ignored_phrases", "popular_fields")},
         **{key: facts[key] for key in ("cut_records", "judged_pairs", "unanswered")},
     }
 
@@ -44,12 +44,17 @@ def notes_on_search(step: Step, report: dict[str, Any]) -> Iterator[str]:
                 "Check that the two are not the same data, and look in leaks/ for a shared template."
             )
     if short := sum(each["too_short"] for each in search["sets"]):
-        yield f"Items of under {SHORTEST} tokens are not searched for inside records: {short:,}."
+        yield f"Items with no field of {SHORTEST} tokens, which only a whole match can find: {short:,}."
+    for each in search["popular_fields"][:1]:
+        yield (
+            f"One field of an item is in {each['families']:,} unrelated records: {' '.join(each['text'].split())[:70]!r}. "
+            "If it is stock text, put it in decontam.allowlist. The report lists such fields."
+        )
     if search["ignored_phrases"]:
         yield f"Shared phrases too common to count: {search['ignored_phrases']:,}. Review them in ignored_phrases/."
     for cause, count in search["unanswered"].items():
         yield f"Undecided, since {cause}: {count:,} pairs. Run again to ask about them."
-    if decontam.action == "cut" and step.records.structured and report["decontam_removed"]:
+    if decontam.action == "cut" and not step.records.editable and report["decontam_removed"]:
         yield "Leaks were removed whole: only one column of plain text can be cut."
     if stayed := step.before["decontaminated_set"].facts["kept_leaks"]:
         setting = "decontam.action" if decontam.action == "flag" else "decontam.semantic"

@@ -29,7 +29,7 @@ def build(step: Step) -> Facts:
     cutting = step.sources.where(lambda rules: rules.passages.action == "remove")
     cuts = as_rows(step.db.run("kept_leak_cuts"))
     if stripping.any() or cutting.any():
-        if step.records.structured:
+        if not step.records.editable:
             raise DedupError(
                 "Boilerplate and passages can be removed only from one column of plain text. Set their action to flag."
             )

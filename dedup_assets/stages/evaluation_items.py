@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import xxhash
 
 from dedup_assets.errors import DedupError
-from dedup_assets.job import Delivery
+from dedup_assets.job import Delivery, for_evaluation
 from dedup_assets.readers.columns import Wanted
 from dedup_assets.readers.identities import identities
 from dedup_assets.readers.ingest import ingest
@@ -61,7 +61,7 @@ def _read(step: Step, name: str, delivery: Delivery) -> pa.Table:
         Columns(id=own.id, text=own.text, source="", split=""), f"eval.{key}.columns", step.settings.columns
     )
     with tempfile.TemporaryDirectory(dir=step.folder) as folder:
-        stored = ingest(delivery.files or [], wanted, Path(folder), step.workers)
+        stored = ingest(delivery.files or [], wanted, for_evaluation(step.settings.input), Path(folder), step.workers)
         count = len(stored.records)
         texts = stored.records.take_texts(np.arange(count), step.workers)
         if not pc.any(pc.not_equal(pc.utf8_trim_whitespace(texts), "")).as_py():

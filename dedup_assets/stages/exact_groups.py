@@ -4,6 +4,7 @@ from collections.abc import Hashable
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from dedup_assets.kernels.jit import Flags, Numbers
 from dedup_assets.kernels.leaders import first_within_gap
@@ -12,6 +13,7 @@ from dedup_assets.stages.keep_rules import standings
 from dedup_assets.stages.sources import matching_rule
 from dedup_assets.stages.step import Step, numbers
 from dedup_assets.stages.traits import Traits, classes
+from dedup_assets.store.records import FILE_HASH
 from dedup_assets.store.stage_files import Facts
 
 
@@ -45,10 +47,22 @@ def build(step: Step) -> Facts:
         "is_protected": _protected(step, traits),
     }
     step.db.lend("ranked", columns)
+    step.db.lend("documents", documents(step))
     copies = step.db.run("same_texts", eval_splits=step.eval_splits)
     firsts = _within_gaps(step, traits, ranks, *map(numbers, copies.columns))
     step.db.lend("copies", {"record": copies["record"], "first_copy": firsts})
     return step.db.row("exact_groups") | {"time_column": traits.time_column if traits.times_were_read else None}
+
+
+def documents(step: Step) -> pa.Table:
+    """Return the `record` and `file_sha256` of each record that comes from a document."""
+    records, schema = step.records, pa.schema({"record": pa.int64(), FILE_HASH: pa.large_string()})
+    parts = (
+        pa.table([np.arange(first, first + shard.count), records.read(shard, [FILE_HASH])[0]], schema=schema)
+        for first, shard in zip(records.firsts, records.shards, strict=False)
+        if shard.documents
+    )
+    return pa.concat_tables([schema.empty_table(), *parts])
 
 
 def _ranks(step: Step, traits: Traits) -> Numbers:

@@ -28,6 +28,7 @@ OVERLAP = pa.schema(
 )
 _SPAN = pa.schema(dict.fromkeys(["record", "field", "start_unit", "end_unit"], pa.uint32()))
 _PHRASE = pa.schema({"text": pa.large_string(), "clusters": pa.int64(), "eval_items": pa.int64()})
+_SHOWN_FIELDS, _SHOWN_CHARACTERS = 10, 200
 _SHORT_BYTES = 600  # no part with under SHORTEST tokens is longer, unless it is padded
 
 
@@ -50,6 +51,7 @@ def build(step: Step) -> Facts:
     """Search every distinct training text, removed ones too."""
     decontam = step.settings.decontam
     overlaps, spans, phrases = OVERLAP.empty_table(), _SPAN.empty_table(), _PHRASE.empty_table()
+    popular: list[dict[str, object]] = []
     if decontam.action != "off" and decontam.overlap and len(items_of(step)):
         families = numbers(step.db.run("leaks/families")["family_leader"])
         search = counted(step, step.job.allowlist, families[step.distinct])
@@ -62,6 +64,10 @@ def build(step: Step) -> Facts:
         records = step.distinct[search.touched[step.distinct]]
         found, hits = search.overlaps(step.collection(FIXED_VIEW), records, in_full, step.workers, cutting)
         as_fields = numbers(found.filter(pl.col("score") >= 0.8)["field"].unique().to_arrow())
+        popular = [
+            {"families": count, "text": fields_of(step).texts[field].as_py()[:_SHOWN_CHARACTERS]}
+            for count, field in search.popular(as_fields, decontam.max_families)[:_SHOWN_FIELDS]
+        ]
         phrases = search.ignored_phrases(as_fields, step.workers).to_arrow().cast(_PHRASE)
         overlaps = pa.concat_tables(
             [found.to_arrow().cast(OVERLAP), short_items(step, step.job.allowlist, step.distinct)]
@@ -70,7 +76,7 @@ def build(step: Step) -> Facts:
     step.db.save("leak_overlaps", overlaps)
     step.db.save("overlap_spans", spans)
     step.db.save("ignored_phrases", phrases)
-    return {"overlaps": len(overlaps), "ignored_phrases": len(phrases)}
+    return {"overlaps": len(overlaps), "ignored_phrases": len(phrases), "popular_fields": popular}
 
 
 def counted(step: Step, allowlist: str, families: Numbers) -> Counted:

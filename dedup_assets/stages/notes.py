@@ -30,7 +30,7 @@ def _why_nothing(step: Step, report: dict[str, Any]) -> str:
     empty, held_out = report["empty_records"], report["evaluation_records"]
     scopes, snapshots = links["across_scopes"], links["across_snapshots"]
     causes = {
-        f"{empty:,} records have no text (check columns.text)": 2 * empty > total,
+        f"{empty:,} records have no text (check columns.text)": 2 * empty > total + report["files_without_text"],
         f"{held_out:,} records are evaluation records, which always stay": 2 * held_out > total,
         f"{short:,} records have under {near.min_tokens} tokens and match only exactly (near.min_tokens)": 2 * short
         > total,
@@ -67,7 +67,12 @@ def _why_so_many(step: Step, report: dict[str, Any]) -> str:
 def _on_input(step: Step, report: dict[str, Any]) -> Iterator[str]:
     inputs = step.before["snapshot_inputs"].facts
     if report["skipped_files"]:
-        yield f"Not read, as they are neither Parquet nor JSON Lines: {_some(report['skipped_files'])}."
+        yield f"Not read (see input.formats): {_some(report['skipped_files'])}."
+    if report["files_without_text"]:
+        yield f"Files or messages without text, which match only by their bytes: {report['files_without_text']:,}."
+    if report["rejected_records"]:
+        rows, files = report["rejected_records"] - report["rejected_files"], report["rejected_files"]
+        yield f"Set aside in rejected/, and in none of these counts: {rows:,} rows, {files:,} files."
     if report["forgotten_records"]:
         yield f"Forgotten, and in none of these counts: {report['forgotten_records']:,}."
     if inputs["mixed_columns"]:

@@ -51,7 +51,7 @@ def write_outputs(step: Step) -> None:
     step.workers.run(parts.write, range(0, len(step.records.shards), _SHARDS_PER_PART))
     write_parquet(step.folder / "links" / ONLY_PART, step.db.run("links", snapshot=snapshot))
     _write_leaks(step)
-    for name in ("evaluation_results", "ignored_phrases"):
+    for name in ("evaluation_results", "ignored_phrases", "rejected"):
         write_parquet(step.folder / name / ONLY_PART, step.db.read(name))
     if step.settings.split.asked:
         write_parquet(step.folder / "splits" / ONLY_PART, step.db.run("published_splits"))

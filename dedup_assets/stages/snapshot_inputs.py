@@ -3,6 +3,7 @@
 from dataclasses import asdict
 
 import polars as pl
+import pyarrow as pa
 
 from dedup_assets.errors import DedupError
 from dedup_assets.history.tombstones import find_forgotten, without
@@ -16,6 +17,7 @@ from dedup_assets.store.records import SCHEMA, Records
 from dedup_assets.store.stage_files import TABLES, Built, Facts
 
 MOST_UNNAMED_SOURCES = 20
+REJECTED = pa.schema({"file": pa.string(), "line": pa.int64(), "reason": pa.string(), "content": pa.large_binary()})
 
 
 def build(step: Step) -> Facts:
@@ -35,6 +37,7 @@ def build(step: Step) -> Facts:
     facts["splits"] = table["split"].drop_nulls().unique().sort().to_list()
     sources = table.group_by("source").agg(records=pl.len()).sort("source").with_row_index("source_code")
     table = table.join(sources.drop("records"), on="source", nulls_equal=True, maintain_order="left")
+    step.db.run("rejected", forgetting=bool(requests))
     step.db.save("sources", sources.to_arrow())
     step.db.save("snapshot_inputs", table.with_row_index("record").to_arrow())
     return facts | {"records": len(table), "sources": len(sources), "shards": list(map(asdict, records.shards))}
@@ -42,9 +45,11 @@ def build(step: Step) -> Facts:
 
 def _read(step: Step) -> tuple[Records, pl.DataFrame, Facts]:
     files = step.job.inputs.files or []
-    stored = ingest(files, Wanted(step.settings.columns), step.folder, step.workers)
+    stored = ingest(files, Wanted(step.settings.columns), step.settings.input, step.folder, step.workers)
     if not len(stored.records):
-        raise DedupError(f"There are no records in {', '.join(file.label for file in files[:3])}.")
+        cause = f" All was set aside. The first reason: {stored.rejected[0].reason}" if stored.rejected else ""
+        raise DedupError(f"There are no records in {', '.join(file.label for file in files[:3])}.{cause}")
+    step.db.lend("set_aside", pa.Table.from_pylist(list(map(asdict, stored.rejected)), REJECTED))
     table = identities(stored, step.workers)
     _refuse_addresses(table["source"], step.settings)
     roles = stored.roles.values()
@@ -56,6 +61,8 @@ def _read(step: Step) -> tuple[Records, pl.DataFrame, Facts]:
     }
     facts = {
         "files": len(files),
+        "rejected_records": len(stored.rejected),
+        "rejected_files": sum(each.line is None for each in stored.rejected),
         "columns": used,
         "mixed_columns": stored.mixed_columns,
         "repeated_ids": int(table["repeated"].sum()),
@@ -71,6 +78,12 @@ def _restore(step: Step) -> tuple[Records, pl.DataFrame, Facts]:
     records = Records.open(step.folder, stored.facts)
     for name in {SCHEMA, *(shard.file for shard in records.shards)}:
         link_file(stored.folder / name, step.folder / name)
+    rejected = (
+        step.db.read_file(stored.folder / TABLES, "rejected")
+        if stored.facts.get("rejected_records")
+        else REJECTED.empty_table()
+    )
+    step.db.lend("set_aside", rejected)
     table = pl.DataFrame(step.db.read_file(stored.folder / TABLES, "snapshot_inputs"))
     return records, table.drop("record", "source_code"), stored.facts
 
@@ -78,7 +91,12 @@ def _restore(step: Step) -> tuple[Records, pl.DataFrame, Facts]:
 def _refuse_addresses(source: pl.Series, settings: Settings) -> None:
     """A column that only happens to be called "source" would put every record in a scope of its own."""
     counts = source.drop_nulls().value_counts(name="records")["records"]
-    if settings.columns.source is None and len(counts) > MOST_UNNAMED_SOURCES and 2 * (counts == 1).sum() > len(counts):
+    if (
+        settings.columns.source is None
+        and settings.input.source == "column"
+        and len(counts) > MOST_UNNAMED_SOURCES
+        and 2 * (counts == 1).sum() > len(counts)
+    ):
         raise DedupError(
             f'The column "source" has {len(counts):,} values, most of them used once, '
             "and copies are removed only within a source. "

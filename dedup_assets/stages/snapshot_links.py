@@ -160,7 +160,11 @@ class Crossing:
         mine = Traits(self.step.records, self.step.settings.columns, self.step.workers).parting(self.rules)
         if not mine:
             return own, other
-        columns = zip([pl.Series(own), *mine], [pl.Series(other), *self._traits.parting(self.rules)], strict=True)
+        columns = zip(
+            [pl.Series(own), *mine],
+            [pl.Series(other), *self._traits.parting(self.rules, like=self.step.records)],
+            strict=True,
+        )
         both = classes([pl.concat(pair) for pair in columns])
         return both[: len(own)], both[len(own) :]
 

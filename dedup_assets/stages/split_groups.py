@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from dedup_assets.comparing.reading import Reading
 from dedup_assets.kernels.jit import Numbers
 from dedup_assets.matching.buckets import Party, own_buckets
 from dedup_assets.matching.clustering import Conditions, exact_copies, link
@@ -19,7 +20,11 @@ def entities(step: Step) -> pl.DataFrame:
     """Return a row of `record` and `entity` for each value of the entity columns, each of a list too."""
     traits, parts = Traits(step.records, step.settings.columns, step.workers), []
     for name in step.settings.split.entity:
-        values = traits.values(name, "split.entity").filter(pl.col("value") != "")
+        values = traits.values(name, "split.entity").filter(~pl.col("value").is_in(["", "nan"]))
+        spellings = values["value"].filter(values["value"].str.contains(r"[^!-~]")).unique().to_list()
+        values = values.with_columns(
+            pl.col("value").replace(spellings, [" ".join(Reading(each).words) for each in spellings])
+        )
         parts.append(values.select("record", entity=pl.lit(f"{name}=") + pl.col("value")))
     return pl.concat(parts) if parts else pl.DataFrame(schema={"record": pl.Int64, "entity": pl.String})
 

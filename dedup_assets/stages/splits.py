@@ -5,7 +5,7 @@ import polars as pl
 import pyarrow as pa
 import xxhash
 
-from dedup_assets.errors import DedupError
+from dedup_assets.errors import ImpossibleSplitError
 from dedup_assets.kernels.jit import Flags, Numbers, Scores
 from dedup_assets.stages.split_groups import copies_across, entities, entity_ties
 from dedup_assets.stages.step import Step, as_rows, numbers
@@ -34,6 +34,8 @@ def build(step: Step) -> Facts:
     np.maximum.at(sides, groups, given := given_sides(step))
 
     days = known_days(step) if wanted.after or wanted.by_time else np.zeros(len(groups))
+    if wanted.by_time and not wanted.after and len(np.unique(days[kept & np.isfinite(days)])) < 2:
+        raise ImpossibleSplitError("A split by time needs records of different times. Check columns.time.")
     latest = np.full(len(leaders), -np.inf)
     np.maximum.at(latest, groups, days)
     ids = step.db.read("snapshot_inputs", "id")["id"].take(leaders).to_pylist()
@@ -97,12 +99,15 @@ class _Dealer:
         """Take every group with a record from the date on. Validation gets its share of the earlier ones among them."""
         wanted, sizes, sides = self._wanted, self._sizes, self._sides
         if not sizes[late].any():
-            raise DedupError(f"No kept record is from {wanted.after} or later, so the test set would be empty.")
+            raise ImpossibleSplitError(
+                f"No kept record is from {wanted.after} or later, so the test set would be empty."
+            )
         late = late[sides[late] == TRAIN]
         part = wanted.validation / (wanted.validation + (wanted.test or wanted.validation or 1))
         sides[late] = np.where(sizes[late].cumsum() - sizes[late] < (1 - part) * sizes[late].sum(), TEST, VALIDATION)
         if not sizes[sides == TRAIN].any():
-            raise self._impossible(f"No record would be left for training before {wanted.after}", sides != TRAIN)
+            what = f"Every group has a record from {wanted.after} on, so none is left for training"
+            raise self._impossible(what, sides != TRAIN)
 
     def deal(self, order: Numbers, side: int, share: float) -> None:
         """Take groups in order while they fit. If that falls short, try the largest first."""
@@ -125,14 +130,14 @@ class _Dealer:
             blocking = np.isin(np.arange(len(sides)), free[: len(chosen) + 1])
         raise self._impossible(what, blocking)
 
-    def _impossible(self, what: str, among: Flags) -> DedupError:
+    def _impossible(self, what: str, among: Flags) -> ImpossibleSplitError:
         step, group = self._step, int((self._sizes * among).argmax())
         members = np.flatnonzero(self._groups == group)
         names = entities(step).filter(pl.col("record").is_in(members))["entity"].value_counts().sort("count", "entity")
         ids = step.db.read("snapshot_inputs", "id")["id"].take(members[:3]).to_pylist()
         has = ", ".join(names["entity"].reverse().head(3)) + f" and {len(names) - 3:,} more" * (len(names) > 3)
-        return DedupError(
-            f"{what}: one group has {self._sizes[group]:,} of the {self._total:,} kept records. "
+        return ImpossibleSplitError(
+            f"{what}. The largest group in the way has {self._sizes[group]:,} of the {self._total:,} kept records. "
             f"It has {has + ', in ' if has else ''}records such as {', '.join(ids)}. "
             "Choose another share, date or entity with dedup split, or drop the split with dedup split --clear"
         )

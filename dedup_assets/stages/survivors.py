@@ -20,7 +20,8 @@ _LINK = pa.schema(
 def build(step: Step) -> Facts:
     """Link the leaders across scopes, then decide every record."""
     leaders = numbers(step.db.run("leaders")["record"])
-    links = _scope_links(step, leaders)
+    step.db.lend("apart", {"record": np.flatnonzero(step.sources.where(lambda own: own.scope.cross_source == "off"))})
+    links = pa.concat_tables([_scope_links(step, leaders), step.db.run("file_links").cast(_LINK)])
     step.db.save("scope_links", links)
     step.db.save("prompt_links", _prompt_links(step, leaders))
     ties = step.db.run("family_ties")

@@ -13,7 +13,7 @@ from dedup_assets.kernels.jit import Flags, Scores
 from dedup_assets.readers.columns import columns_named, conformed
 from dedup_assets.readers.times import days_of
 from dedup_assets.settings import Columns, Rules
-from dedup_assets.store.records import Records
+from dedup_assets.store.records import ATTACHMENTS, Records
 from dedup_assets.store.texts import as_text
 from dedup_assets.workers import Workers
 
@@ -36,14 +36,14 @@ class Traits:
 
     def column(self, name: str, setting: str) -> pa.ChunkedArray | None:
         """Read a column for all records. Files may spell its name in different letter cases."""
-        schema = self.records.schema
-        found = columns_named(schema.names, name) or columns_named(schema.names, name.removesuffix("?"))
+        fields = self.records.fields
+        found = columns_named(list(fields), name) or columns_named(list(fields), name.removesuffix("?"))
         if not found:
             if self.foreign or name.endswith("?"):
                 return None
-            raise DedupError(f'{setting} needs a column "{name}", and the input has only: {", ".join(schema.names)}')
-        spellings = [each for each in schema.names if each.strip().casefold() == found[0].strip().casefold()]
-        kinds = {schema.field(each).type for each in spellings}
+            raise DedupError(f'{setting} needs a column "{name}", and the input has only: {", ".join(fields)}')
+        spellings = [each for each in fields if each.strip().casefold() == found[0].strip().casefold()]
+        kinds = {fields[each].type for each in spellings}
         own = pa.schema([("own", kinds.pop() if len(kinds) == 1 else pa.large_string())])
 
         def read(number: int) -> pa.Table:
@@ -84,7 +84,7 @@ class Traits:
     def time_column(self) -> str | None:
         """The column of times, if there is one."""
         sought = _USUAL_TIME_COLUMNS if self.columns.time is None else [self.columns.time]
-        return next((found[0] for name in sought if (found := columns_named(self.records.schema.names, name))), None)
+        return next((found[0] for name in sought if (found := columns_named(list(self.records.fields), name))), None)
 
     def days(self, setting: str) -> Scores:
         """Return each record's time in days, or NO_DAY. `setting` is the one that needs them."""
@@ -108,11 +108,16 @@ class Traits:
         days = days_of(self.column(self.time_column, "columns.time"), self.time_column, self.columns.time_format)
         return np.nan_to_num(days, nan=NO_DAY)
 
-    def parting(self, rules: Rules, quoting: bool = False) -> list[pl.Series]:
-        """Return the values in which duplicates must agree. Where one record quotes the other, there are fewer."""
+    def parting(self, rules: Rules, quoting: bool = False, like: Records | None = None) -> list[pl.Series]:
+        """Return the values in which duplicates must agree. Where one record quotes the other, there are fewer.
+
+        Mail also agrees in its attachments, if these records, or those that they are to be `like`, have any mail.
+        """
         scope = rules.scope
         values = [self.strings(name, "scope.match_columns") for name in scope.match_columns]
         values += [self.strings(name, "scope.match_unless_quoted") for name in scope.match_unless_quoted if not quoting]
+        if ATTACHMENTS in (like or self.records).schema.names:
+            values.append(self.strings(f"{ATTACHMENTS}?", ""))
         subjects = (self.strings(name, "scope.match_subjects") for name in scope.match_subjects)
         values += [subject.str.replace_all(_REPLY_MARKS, "") for subject in subjects]
         if scope.time_slice != "none":

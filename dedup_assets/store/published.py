@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from dedup_assets.errors import DedupError
 from dedup_assets.store.files import checksum, files_under, flush, link_file, link_tree, read_json, remove, write_json
+from dedup_assets.store.forgotten import Forgotten
 from dedup_assets.store.output import Output
 from dedup_assets.store.records import Records
 from dedup_assets.store.stage_files import Built
@@ -104,6 +105,12 @@ class Published:
         """The output folder that it lies in, unless it has been copied out."""
         above = self.folder.parents
         return Output(above[2]) if len(above) > 2 and above[1].name == ".results" else None
+
+    @property
+    def holds_forgotten(self) -> bool:
+        """Whether a request to forget has been recorded, and not yet carried out."""
+        asked = Forgotten.read(self.output, self.manifest.snapshot).requests if self.output else []
+        return bool(asked) and Built.open(self.folder / "records").facts["forget_requests"] < len(asked)
 
     def require_output(self) -> Output:
         """Return that folder, for a command that makes the result again."""

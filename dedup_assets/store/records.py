@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from dedup_assets.errors import DedupError
 from dedup_assets.store.stage_files import Facts
-from dedup_assets.store.texts import holds_messages, record_texts
+from dedup_assets.store.texts import holds_messages, record_texts, with_inner_columns, with_inner_fields
 from dedup_assets.workers import Workers
 
 LONGEST_TEXT = 250_000_000
@@ -23,6 +23,7 @@ SHARD_BYTES = 16 << 20
 SHARD_RECORDS = 1 << 16
 SCHEMA = "schema.arrow"
 ONLY_PART = "part-00000.parquet"
+FILE, FILE_HASH, ATTACHMENTS = "file", "file_sha256", "attachment_hashes"  # columns of documents
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Shard:
     text: list[str]
     id: str | None
     constants: dict[str, str]  # columns that the input file had only in its path, as in split=test/
+    documents: bool = False  # then each row names its own file, and `origin` is the first
 
 
 @contextmanager
@@ -122,18 +124,26 @@ class Records:
         """The columns of all files together."""
         return pa.ipc.read_schema(pa.py_buffer((self.folder / SCHEMA).read_bytes()))
 
+    @cached_property
+    def fields(self) -> dict[str, pa.Field]:
+        """The columns, and under dotted names the fields of the objects in them."""
+        return {each.name: each for column in self.schema for each in with_inner_fields(column)} | {
+            each.name: each for each in self.schema
+        }
+
     def __len__(self) -> int:
         return int(self.firsts[-1])
 
     def read(self, shard: Shard, columns: Sequence[str] | None = None) -> pa.Table:
         """Return a shard's rows as they were stored: all columns, or those of `columns` that it has."""
         with reading(shard.origin), open_parquet(self.folder / shard.file) as file:
-            present = (
-                None
-                if columns is None
-                else [name for name in dict.fromkeys(columns) if name in file.schema_arrow.names]
+            # Parquet takes a dotted name for that field of its column.
+            stored = {each.name for column in file.schema_arrow for each in with_inner_fields(column)}
+            present = None if columns is None else [name for name in dict.fromkeys(columns) if name in stored]
+            table = with_inner_columns(
+                file.read_row_groups(shard.row_groups, present, use_threads=False), present or []
             )
-            table = file.read_row_groups(shard.row_groups, present, use_threads=False)
+        table = table if present is None else table.select(present)
         wanted = [
             name for name in shard.constants if name not in table.column_names and (columns is None or name in columns)
         ]
@@ -157,7 +167,12 @@ class Records:
     def structured(self) -> bool:
         """Whether texts are put together from several columns or messages."""
         names = {tuple(shard.text) for shard in self.shards}
-        return any(len(each) > 1 or holds_messages(self.schema.field(each[0]).type) for each in names)
+        return any(len(each) > 1 or holds_messages(self.fields[each[0]].type) for each in names)
+
+    @property
+    def editable(self) -> bool:
+        """Whether the text is one column of plain text, from which parts can be cut."""
+        return not self.structured and all(shard.text[0] in self.schema.names for shard in self.shards)
 
     def take_texts(self, records: NDArray[np.int64], workers: Workers) -> pa.Array:
         """Return the texts of some records, in the order given. Only the shards that hold them are read."""

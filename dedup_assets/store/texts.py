@@ -26,6 +26,23 @@ def holds_messages(kind: pa.DataType) -> bool:
     return pa.types.is_struct(kind.value_type) and any(field.name in _SPEAKER_FIELDS for field in kind.value_type)
 
 
+def with_inner_fields(column: pa.Field) -> list[pa.Field]:
+    """List a column and, under dotted names, the fields of the objects in it."""
+    inner = column.flatten() if pa.types.is_struct(column.type) else []
+    return [column, *(each for field in inner for each in with_inner_fields(field))]
+
+
+def with_inner_columns(table: pa.Table, names: Sequence[str]) -> pa.Table:
+    """Add those of `names` that are fields of the table's objects, as columns."""
+    for name in (each for each in dict.fromkeys(names) if "." in each and each not in table.column_names):
+        inner = table
+        while name not in inner.column_names and any(map(pa.types.is_struct, inner.schema.types)):
+            inner = inner.flatten()
+        if name in inner.column_names:
+            table = table.append_column(name, inner[name])
+    return table
+
+
 def spelled(values: list[Any]) -> pa.Array:
     """Return Python values as strings: JSON for numbers, lists and objects."""
 
@@ -52,6 +69,7 @@ def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def record_texts(table: pa.Table, names: Sequence[str]) -> pa.Array:
     """Return each row's text as valid UTF-8, with "" for none. Several columns are parted by PART_BREAK."""
+    table = with_inner_columns(table, names)
     columns = [_one_column(table[name]) if name in table.column_names else pa.repeat("", len(table)) for name in names]
     if len(columns) == 1:
         return columns[0]

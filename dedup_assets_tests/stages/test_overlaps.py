@@ -57,6 +57,13 @@ def test_a_question_leaks_alone_and_an_answer_or_an_instruction_condemns_nothing
     assert (gone(result), result.ignored_phrases.rows()) == ([0], [(instruction, 1, 12)])
 
 
+def test_a_question_with_many_answers_counts_and_one_with_only_short_fields_is_not_called_clean(prose):
+    question, others = prose.line(11), [prose.line(20) for _ in range(10)]
+    items = pl.DataFrame({"q": [question] * 6 + [prose.line(7), *others], "a": [prose.word() for _ in range(17)]})
+    result = run([question], items, {"eval.quiz.columns.text": ["q", "a"]})
+    assert result.evaluation_results["verdict"].to_list() == ["leak"] * 6 + ["too_short"] + ["clean"] * 10
+
+
 def test_a_short_item_is_found_as_a_whole_message(prose):
     def chat(question):
         return [{"role": "user", "content": question}, {"role": "assistant", "content": prose.line(30)}]
@@ -71,6 +78,7 @@ def test_most_of_a_popular_item_counts_unless_other_items_have_it(prose, quoted,
     items = [item] + [f"{part(item, 0, 33)} {prose.line(7)}"] * others
     result = run([around(prose, part(item, 0, quoted)) for _ in range(11)], items)
     assert (len(gone(result)), len(result.ignored_phrases)) == ((11, 0) if counts else (0, 1))
+    assert any("in 11 unrelated records" in note for note in result.report["notes"]) == (quoted == 40)
 
 
 @pytest.mark.parametrize("size", [9, 30])

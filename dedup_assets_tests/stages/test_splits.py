@@ -41,7 +41,7 @@ def test_no_two_near_copies_are_parted_in_any_order_of_the_input(seed):
 
 
 def test_entities_stay_together_whatever_their_case_and_blanks_join_nothing(prose):
-    people = [[f"p{number // 2}".upper() if number % 2 else f"p{number // 2}", ""] for number in range(100)]
+    people = [[("STRAUSS JOSE\u0301" if number % 2 else "Strauß José") + str(number // 2), ""] for number in range(100)]
     made = sides(pl.DataFrame({"text": [prose.line(5) for _ in people], "people": people}), test=0.2, entity="people")
     assert made["split"].gather_every(2).equals(made["split"].gather_every(2, 1))
     assert (made["split"] == "test").sum() == 20
@@ -66,8 +66,17 @@ def test_evaluation_records_stay_out_of_training_with_their_entities(prose):
 
 def test_a_group_that_makes_the_share_impossible_is_named(prose):
     frame = pl.DataFrame({"text": [prose.line(5) for _ in range(100)], "who": ["Big Co"] * 92 + list("abcdefgh")})
-    with pytest.raises(DedupError, match=r"0.2 is impossible: one group has 92 of the 100 .* who=big co"):
+    with pytest.raises(
+        DedupError, match=r"0.2 is impossible. The largest group in the way has 92 of the 100 .* who=big co"
+    ):
         sides(frame, test=0.2, entity="who")
+
+
+def test_forgetting_wins_over_a_split_that_it_makes_impossible(site, prose):
+    records = rows("old", [prose.line(9) for _ in range(5)], time="2023") + rows("new", ["late"], time="2025")
+    result = site.run(records, {"split.after": "2025-01-01"})
+    assert "split is dropped" in command("forget", site.output.root, "--id", "new0").stdout
+    assert (len(result.kept), result.report["splits"]) == (5, None)
 
 
 def test_the_commands_split_lasts_until_it_is_cleared(site, prose):

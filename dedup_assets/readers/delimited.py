@@ -1,0 +1,111 @@
+"""CSV and TSV. Every cell is a string, just as it was written."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import chain, islice
+from typing import Literal
+
+import pyarrow as pa
+
+from dedup_assets.readers.columns import Wanted
+from dedup_assets.readers.files import LONGEST_ROW, Source
+from dedup_assets.readers.grids import HEADER_WITHIN, column_names, header_place, is_blank, unnamed
+from dedup_assets.store.records import SHARD_BYTES, SHARD_RECORDS
+
+_UNDECODED = re.compile("[\0\udc80-\udcff]")
+_QUOTE_ADVICE = "If quotation marks are plain text in this file, --set input.quotes=false"
+
+
+def delimited_chunks(source: Source, wanted: Wanted) -> Iterator[Callable[[], pa.Table]]:
+    """The separator is the one under which a row near the top names the text column."""
+    csv.field_size_limit(LONGEST_ROW)
+    with source.stream() as stream:
+        encoding = source.encoding_of(stream)
+        text = io.TextIOWrapper(stream, encoding, "surrogateescape", newline="")
+        try:
+            yield from _chunks(source, wanted, iter(partial(text.readline, LONGEST_ROW + 1), ""), encoding)
+        except UnicodeDecodeError:
+            raise source.fault(source.misencoded(encoding)) from None
+
+
+def _chunks(source: Source, wanted: Wanted, lines: Iterator[str], encoding: str) -> Iterator[Callable[[], pa.Table]]:
+    top = list(islice(lines, HEADER_WITHIN))
+    separator, above, spaced = _layout(source, wanted, top)
+    taken: list[str] = []
+
+    def noted(lines: Iterable[str]) -> Iterator[str]:
+        for line in lines:
+            taken.append(line)
+            yield line
+
+    quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if source.options.quotes else csv.QUOTE_NONE
+    reader = csv.reader(
+        noted(chain(top[above:], lines)), delimiter=separator, quoting=quoting, strict=True, skipinitialspace=spaced
+    )
+    header: list[str] = []
+    rows, size = list[list[str]](), 0
+    while True:
+        number, problem = above + reader.line_num + 1, None
+        taken.clear()
+        try:
+            cells = next(reader)
+        except StopIteration:
+            break
+        except csv.Error as error:
+            if "field limit" in str(error):
+                raise source.fault(f"a cell has over {LONGEST_ROW:,} characters, which is the limit.", number) from None
+            cells, problem = [], f"a quotation is not closed as it should be ({error}). {_QUOTE_ADVICE}"
+        raw = "".join(taken)
+        if (not raw.isascii() or "\0" in raw) and _UNDECODED.search(raw):
+            problem = source.misencoded(encoding)
+        elif not problem and (is_blank(cells) or (header and [cells[0].removeprefix("\ufeff"), *cells[1:]] == header)):
+            continue
+        elif header and not problem and not _fits(cells, header):
+            problem = f"it has {len(cells)} cells, and the header {len(header)}. " + _QUOTE_ADVICE * ('"' in raw)
+        if problem and not header:
+            raise source.fault(problem, number)
+        if problem:
+            source.reject(number, problem.strip(), raw.encode("utf-8", "surrogateescape"))
+        elif not header:
+            header = cells
+        else:
+            rows.append(cells)
+            size += len(raw)
+            if size > SHARD_BYTES or len(rows) == SHARD_RECORDS:
+                yield partial(_table, header, rows)
+                rows, size = [], 0
+    yield partial(_table, header, rows)
+
+
+def _fits(cells: list[str], header: list[str]) -> bool:
+    """Spreadsheets pad rows, and the header, with empty cells."""
+    return is_blank(cells[len(header) :]) and is_blank(header[len(cells) :])
+
+
+def _layout(source: Source, wanted: Wanted, top: list[str]) -> tuple[str, int, bool]:
+    """Return the separator, the lines above the header, and whether a space follows each separator."""
+    marks, found = "\t,;|" if source.format == "tsv" else ",;\t|", []
+    for mark in marks:
+        rows: list[list[str]] = []
+        for line in top:
+            with suppress(csv.Error):
+                rows.append([])
+                rows[-1] = next(csv.reader([line], delimiter=mark, skipinitialspace=True), [])
+        place = header_place(rows, wanted)
+        first = next((place for place, row in enumerate(rows) if not is_blank(row)), 0) if place is None else place
+        found.append((place is None, first, -len(rows[first]) if rows else 0, mark))
+    _, above, width, mark = min(found, key=lambda each: each[:3])
+    return mark, above, width < -1 and top[above].count(f"{mark} ") == -width - 1
+
+
+def _table(header: list[str], rows: list[list[str]]) -> pa.Table:
+    columns = [
+        (name, [row[place] if place < len(row) else "" for row in rows])
+        for place, name in enumerate(column_names(header))
+    ]
+    used = [each for place, each in enumerate(columns) if each[0] != unnamed(place) or any(each[1])]
+    return pa.table([pa.array(cells, pa.large_string()) for _, cells in used], names=[name for name, _ in used])

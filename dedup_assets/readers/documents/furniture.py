@@ -1,0 +1,71 @@
+"""What printing adds to a text: running heads, page numbers and line-end hyphens."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+_DEPTH = 3  # lines at the top, and at the bottom, that can be furniture
+_FEWEST_PAGES = 3
+_NUMBER = re.compile(r"(?<![\w.,])\d{1,5}(?![\w]|[.,]\d)")
+_ONLY_A_NUMBER = re.compile(
+    r"\W*(?:(?:page|seite|página|pagina|p)\W*)?(\d{1,5})(?:\W*(?:of|von|de|di|sur|/)\W*\d+)?\W*", re.I
+)
+_ROMAN = re.compile(r"(?=[ivxl])l?x{0,3}(?:ix|iv|v?i{0,3})")
+_BROKEN_WORD = re.compile(r"(?<=[^\W\d_])([-‐\u00ad\x02\ufffe])[ \t]*\n?(\f?)(?<=[\n\f\x02\ufffe])[ \t]*([^\W\d_]+)")
+_COMPOUND = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)+")
+_WORD = re.compile(r"[^\W\d_]+")
+
+
+def without_furniture(pages: Sequence[str]) -> list[str]:
+    """Strip the pages from their edges inwards. A line goes if it recurs there, apart from the page's number."""
+    lines = [page.strip().splitlines() for page in pages]
+    for edge in (0, -1):
+        for _ in range(_DEPTH):
+            outermost = {place: own[edge].strip() for place, own in enumerate(lines) if len(own) > 1}
+            for place in set(_furniture(outermost, len(pages))):
+                del lines[place][edge]
+                while len(lines[place]) > 1 and not lines[place][edge].strip():
+                    del lines[place][edge]
+    return _joined_words("\f".join(map("\n".join, lines))).split("\f")
+
+
+def _furniture(lines: dict[int, str], pages: int) -> Iterator[int]:
+    least = max(min(_FEWEST_PAGES, pages), 2)
+    shifts = {
+        place: {int(each[0]) - place: each.span() for each in _NUMBER.finditer(line)} for place, line in lines.items()
+    }
+    counted = Counter(shift for own in shifts.values() for shift in own)
+    plain = {}
+    for place, line in lines.items():
+        shift = max(shifts[place], key=counted.__getitem__, default=None)
+        alone = _ONLY_A_NUMBER.fullmatch(line)
+        plain[place] = line
+        if shift is not None and counted[shift] >= least:
+            start, end = shifts[place][shift]
+            plain[place] = line[:start] + line[end:]
+            # Where most pages of a book have their number at one end of this line, the rest of it is a section's title.
+            if alone or (counted[shift] > max(pages / 2, 3 * _FEWEST_PAGES) and (not start or end == len(line))):
+                yield place
+        elif (alone and int(alone[1]) == place + 1) or (pages > _FEWEST_PAGES and _ROMAN.fullmatch(line)):
+            yield place
+    recurring = Counter(plain.values())
+    # A line that ends three pages of a long book by chance does not do so on pages close together.
+    for place, line in plain.items():
+        if recurring[line] >= least and any(plain.get(place + step) == line for step in (-2, -1, 1, 2)):
+            yield place
+
+
+def _joined_words(text: str) -> str:
+    """Rejoin broken words. The hyphen stays before a capital, and where the text mostly has it."""
+    lower = text.lower()
+    words = Counter(_WORD.findall(lower))
+    pairs = Counter(pair for each in _COMPOUND.findall(lower) for pair in pairwise(each.split("-")))
+
+    def joined(found: re.Match[str]) -> str:
+        head, tail = _WORD.findall(text[max(found.start() - 40, 0) : found.start()])[-1], found[3]
+        capital = tail[0].isupper() and not head.isupper()
+        stays = capital or pairs[head.lower(), tail.lower()] > words[(head + tail).lower()]
+        return "-" * (stays and found[1] != "\u00ad") + tail + found[2]
+
+    return re.sub("[\x02\ufffe]", "-", _BROKEN_WORD.sub(joined, text))

@@ -1,0 +1,108 @@
+"""Mail: one message, or a mailbox."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from datetime import UTC
+from email import errors, message_from_bytes, policy
+from email.message import EmailMessage
+from functools import partial
+from typing import cast
+
+from w3lib.encoding import resolve_encoding
+
+from dedup_assets.readers.documents import Document
+from dedup_assets.readers.documents.web import decoded_page, html_text
+from dedup_assets.readers.files import LONGEST_ROW, BadInputError, Source
+from dedup_assets.readers.sandbox import allow_time
+from dedup_assets.store.records import ATTACHMENTS
+
+_POSTMARK = re.compile(rb"From \S* .*\d\d:\d\d.*\d{4}|From -?\s*$")
+_ESCAPED = re.compile(rb"^>(>*From )", re.M)
+_HEADERS = {"from": "From", "to": "To", "cc": "Cc", "subject": "Subject", "message_id": "Message-ID"}
+_CUT_SHORT = (errors.CloseBoundaryNotFoundDefect, errors.StartBoundaryNotFoundDefect, errors.InvalidBase64LengthDefect)
+
+
+def read_eml(source: Source) -> Iterator[Document]:
+    """Read one message."""
+    yield Document(*_message(source, source.data().removeprefix(b"\xef\xbb\xbf").lstrip()))
+
+
+def read_mbox(source: Source) -> Iterator[Document]:
+    """A message starts at a postmark with a time, so a line of text that begins with "From " does not part one."""
+    for number, (line, data) in enumerate(_messages(source), 1):
+        allow_time(len(data))
+        try:
+            yield Document(*_message(source, _ESCAPED.sub(rb"\1", data)), number)
+        except BadInputError as error:
+            source.reject(line, str(error).removeprefix(source.label).partition(": ")[2], data)
+
+
+def _messages(source: Source) -> Iterator[tuple[int, bytes]]:
+    first, lines = 0, bytearray()
+    with source.stream() as stream:
+        for number, line in enumerate(iter(partial(stream.readline, LONGEST_ROW + 1), b""), 1):
+            if line.startswith(b"From ") and _POSTMARK.match(line):
+                if first:
+                    yield first, bytes(lines)
+                first, lines = number, bytearray()
+            elif first:
+                lines += line
+                if len(lines) > LONGEST_ROW:
+                    raise source.fault(f"a message has over {LONGEST_ROW:,} bytes, which is the limit.", first)
+            elif line.strip():
+                raise source.fault('it is no mailbox: it does not start with a "From " line.', number)
+    if first:
+        yield first, bytes(lines)
+
+
+def _message(source: Source, data: bytes) -> tuple[str, dict[str, object]]:
+    try:
+        message = message_from_bytes(data, policy=policy.default)
+        if not message.keys():
+            raise source.fault("it is no mail message: it has no headers.")
+        texts, attached = list[str](), list[str]()
+        _gather(source, message, texts, attached)
+    except RecursionError:
+        raise source.fault("its parts are nested too deeply.") from None
+    columns: dict[str, object] = {name: _header(message, header) for name, header in _HEADERS.items()}
+    sent = getattr(message["Date"], "datetime", None)
+    columns |= {
+        "date": sent and sent.replace(tzinfo=sent.tzinfo or UTC).isoformat(),
+        ATTACHMENTS: " ".join(sorted(attached)),
+    }
+    return "\n\n".join(texts).replace("\r\n", "\n").strip(), columns
+
+
+def _header(message: EmailMessage, name: str) -> str | None:
+    try:
+        value = message[name]
+    except (errors.MessageError, ValueError, IndexError, AttributeError):  # the parser of addresses has many faults
+        value = next(raw for key, raw in message.raw_items() if key.lower() == name.lower())
+    return value and str(value).encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
+
+
+def _gather(source: Source, part: EmailMessage, texts: list[str], attached: list[str]) -> None:
+    """Collect the texts that a reader is shown, and the hashes of everything else."""
+    if part.is_multipart():
+        inner = cast(list[EmailMessage], part.get_payload())
+        if part.get_content_type() == "multipart/alternative":
+            plain = [
+                each for each in inner if each.get_content_type() == "text/plain" and str(each.get_payload()).strip()
+            ]
+            inner = plain[:1] or [each for each in inner if each.get_content_type() != "text/plain"][:1]
+        for each in inner:
+            _gather(source, each, texts, attached)
+    else:
+        data, kind = cast(bytes, part.get_payload(decode=True) or b""), part.get_content_type()
+        declared = (
+            resolve_encoding(part.get_content_charset() or "") if part.get_content_charset() != "us-ascii" else None
+        )
+        if kind not in ("text/plain", "text/html") or part.is_attachment():
+            attached.append(hashlib.sha256(data).hexdigest())
+        elif kind == "text/html":
+            texts.append(html_text(decoded_page(source, data, declared)))
+        else:
+            texts.append(source.decode(data, declared))
+    if any(isinstance(defect, _CUT_SHORT) for defect in part.defects):
+        raise source.fault("the message is cut short: one of its parts does not end.")

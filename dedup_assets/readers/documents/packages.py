@@ -1,0 +1,110 @@
+"""Zip archives of XML: EPUB, DOCX and IDML."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import gettempdir
+from urllib.parse import unquote
+
+from lxml import etree
+
+from dedup_assets.readers.documents import CHAPTER_BREAK, FEWEST_CHARACTERS, PAGE_BREAK, Document
+from dedup_assets.readers.documents.trees import Element, local_name, parse_xml
+from dedup_assets.readers.documents.web import decoded_page, html_text
+from dedup_assets.readers.files import Archive, Source
+
+_PICTURE = re.compile(r"\.(png|jpe?g|gif|tiff?|bmp|webp|emf|wmf)$", re.I)
+_WORD_MARKS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-", "lastRenderedPageBreak": PAGE_BREAK}
+_WORD_UNSEEN = {"del", "moveFrom", "Fallback", "pPr", "rPr"}
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[Archive]:
+    with source.unpacked(Path(gettempdir())) as path, source.reading(), Archive(source, path) as archive:
+        yield archive
+
+
+def _tree(archive: Archive, name: str) -> Element:
+    return parse_xml(archive.source, archive.part(name), name)
+
+
+def _attribute(element: Element, name: str) -> str:
+    return next((str(value) for key, value in element.items() if str(key).rpartition("}")[2] == name), "")
+
+
+def _unless_pictures(archive: Archive, text: str) -> Document:
+    """Pictures with a few words beside them are known by their bytes."""
+    pictures = sum(bool(_PICTURE.search(name)) for name in archive.namelist())
+    return Document("" if pictures and len(text.strip()) < FEWEST_CHARACTERS else text)
+
+
+def read_epub(source: Source) -> Iterator[Document]:
+    """Each file of the reading order is a chapter."""
+    with _opened(source) as archive:
+        path = next(_tree(archive, "META-INF/container.xml").iter("{*}rootfile")).get("full-path", "")
+        package, locked = _tree(archive, path), set()
+        if "META-INF/encryption.xml" in archive.namelist():
+            references = _tree(archive, "META-INF/encryption.xml").iter("{*}CipherReference")
+            locked = {unquote(each.get("URI", "")) for each in references}
+        items, chapters = {item.get("id"): item for item in package.iter("{*}item")}, []
+        for item in (items[each.get("idref")] for each in package.iter("{*}itemref")):
+            name = posixpath.normpath(posixpath.join(posixpath.dirname(path), unquote(item.get("href", ""))))
+            if name in locked:
+                raise source.fault("it is locked by DRM.")
+            if "html" in item.get("media-type", ""):
+                markup = decoded_page(
+                    source, data := archive.part(name), None if b"encoding=" in data[:200] else "utf-8"
+                )
+                chapters.append(html_text(markup, xhtml=True).replace(CHAPTER_BREAK, ""))
+        yield _unless_pictures(archive, f"\n{CHAPTER_BREAK}".join(filter(None, chapters)))
+
+
+def read_docx(source: Source) -> Iterator[Document]:
+    """Read the body and the notes, with tracked changes accepted. Headers, footers and comments go."""
+    with _opened(source) as archive:
+        relations = _tree(archive, "_rels/.rels")
+        main = next(
+            each.get("Target", "").lstrip("/") for each in relations if each.get("Type", "").endswith("/officeDocument")
+        )
+        notes = [name for name in ("word/footnotes.xml", "word/endnotes.xml") if name in archive.namelist()]
+        styles = _tree(archive, "word/styles.xml").iter("{*}name") if "word/styles.xml" in archive.namelist() else []
+        named = (each.getparent() for each in styles if _attribute(each, "val").lower() == "heading 1")
+        headings = {"Heading1", *(_attribute(style, "styleId") for style in named if style is not None)}
+        text = "".join(piece for name in (main, *notes) for piece in _word_text(_tree(archive, name), headings))
+        yield _unless_pictures(archive, re.sub(r"\f\s*\f", "\f", text).strip("\n"))
+
+
+def _word_text(root: Element, headings: set[str]) -> Iterator[str]:
+    walk = etree.iterwalk(root, ("start", "end"))
+    for event, element in walk:
+        tag = local_name(element)
+        if event == "end":
+            yield "\n" * (tag == "p")
+        elif tag in _WORD_UNSEEN:
+            walk.skip_subtree()
+            yield from (
+                CHAPTER_BREAK for each in element.iterchildren("{*}pStyle") if _attribute(each, "val") in headings
+            )
+        elif tag == "t":
+            yield element.text or ""
+        else:
+            yield PAGE_BREAK if tag == "br" and _attribute(element, "type") == "page" else _WORD_MARKS.get(tag, "")
+
+
+def read_idml(source: Source) -> Iterator[Document]:
+    """Each story is a chapter. Those on master pages are running heads, and go."""
+    with _opened(source) as archive:
+        design = _tree(archive, "designmap.xml")
+        masters = (_tree(archive, each.get("src", "")) for each in design.iter("{*}MasterSpread"))
+        furniture = {frame.get("ParentStory") for master in masters for frame in master.iter("TextFrame")}
+        stories = []
+        for root in (_tree(archive, each.get("src", "")) for each in design.iter("{*}Story") if each.get("src")):
+            for story in (each for each in root.iter("Story") if each.get("Self") not in furniture):
+                for unseen in [*story.iter("Note"), *story.iterfind(".//Change[@ChangeType='DeletedText']")]:
+                    unseen.clear()
+                parts = story.iter("Content", "Br", "ParagraphStyleRange")
+                lines = "".join(each.text or "" if each.tag == "Content" else "\n" for each in parts).splitlines()
+                stories.append("\n".join(filter(str.strip, lines)))
+        yield Document(f"\n{CHAPTER_BREAK}".join(filter(None, stories)))

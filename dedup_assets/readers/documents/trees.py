@@ -1,0 +1,80 @@
+"""XML."""
+
+from collections.abc import Iterator
+from functools import cache
+from html.entities import html5
+from typing import Any
+
+from lxml import etree
+from w3lib.encoding import html_body_declared_encoding, read_bom
+
+from dedup_assets.readers.documents import Document
+from dedup_assets.readers.documents.web import html_text
+from dedup_assets.readers.files import Source
+
+Element = etree._Element
+
+_ALWAYS_APART = {"p", "para", "br", "lb", "li", "item", "listitem", "title", "head", "note", "footnote", "entry", "td"}
+
+
+@cache
+def _usual_entities() -> str:
+    named = {name[:-1]: value for name, value in html5.items() if name.endswith(";") and value not in "<>&\"'%"}
+    return "".join(
+        f'<!ENTITY {name} "{"".join(f"&#38;#{ord(each)};" for each in value)}">' for name, value in named.items()
+    )
+
+
+class _NoOutside(etree.Resolver):
+    """Whatever DTD a document names, it gets HTML's entities, so no other file or address is ever opened."""
+
+    def resolve(self, url: str | None, public_id: str | None, context: Any) -> Any:
+        return self.resolve_string(_usual_entities(), context)
+
+
+def parse_xml(source: Source, data: bytes, part: str = "") -> Element:
+    """libxml2 refuses entities that expand out of proportion, and nesting over 2,048 deep."""
+    declares = (
+        part or read_bom(data)[0] or (data.lstrip().startswith(b"<?xml") and html_body_declared_encoding(data[:200]))
+    )
+    parser = etree.XMLParser(
+        encoding=None if declares else "utf-8",
+        resolve_entities="internal",
+        load_dtd=True,
+        no_network=True,
+        huge_tree=True,
+        remove_comments=True,
+        remove_pis=True,
+    )
+    parser.resolvers.add(_NoOutside())
+    try:
+        return etree.fromstring(data.lstrip(b" \t\r\n") if declares else source.decode(data).lstrip().encode(), parser)
+    except etree.XMLSyntaxError as error:
+        cause = error.msg.partition(", line ")[0].strip()
+        raise source.fault(
+            f"{f'its part {part} is ' * bool(part)}not valid XML ({cause}).", None if part else error.lineno
+        ) from None
+
+
+def local_name(element: Element) -> str:
+    """Return a tag without its namespace."""
+    return str(element.tag).rpartition("}")[2]
+
+
+def read_xml(source: Source) -> Iterator[Document]:
+    """An element gets a line of its own, unless it stands within running text."""
+    root = parse_xml(source, source.data())
+    if local_name(root) == "html":
+        yield Document(html_text(etree.tostring(root, encoding="unicode"), xhtml=True))
+        return
+    pieces, running = [], [False]
+    for event, element in etree.iterwalk(root, ("start", "end")):
+        if event == "start":
+            apart = not running[-1] or local_name(element) in _ALWAYS_APART
+            pieces += ["\f" * apart, element.text or ""]
+            own = (element.text, *(child.tail for child in element))
+            running.append(not apart or any(text and not text.isspace() for text in own))
+        else:
+            running.pop()
+            pieces += ["\f" * (not running[-1] or local_name(element) in _ALWAYS_APART), element.tail or ""]
+    yield Document("\n".join(filter(None, (" ".join(line.split()) for line in "".join(pieces).split("\f")))))

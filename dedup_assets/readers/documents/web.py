@@ -1,0 +1,49 @@
+"""HTML."""
+
+import re
+from collections.abc import Iterator
+
+from selectolax.lexbor import LexborHTMLParser
+from w3lib.encoding import html_body_declared_encoding
+
+from dedup_assets.readers.documents import CHAPTER_BREAK, Document
+from dedup_assets.readers.files import Source
+
+_BLOCKS = "p|li|div|t[dhr]|br|d[dtl]|h[1-6r]|[uo]l|pre|table|section|article|aside|blockquote|header|footer|main"
+_BLOCKS += "|address|caption|center|details|summary|fieldset|legend|figure|figcaption|form|option"
+# A form feed is white space to the parser, so it can mark each block's edges before parsing, which is far quicker
+# than visiting the nodes.
+_EDGE = re.compile(rf"<(?=/?(?:{_BLOCKS}|{_BLOCKS.upper()})[\s/>])")
+_SELF_CLOSED = re.compile(r"<(title|script|style|textarea|iframe|nav|noscript|template)(\s[^<>]*)?/>")
+_UNSEEN = "script, style, template, noscript, nav, [role=navigation], title"
+_KEPT_SPACE, _CHAPTER = "\ufdd0", "\ufdd1"  # non-characters, which stand in for what counts as white space
+
+
+def html_text(markup: str, xhtml: bool = False) -> str:
+    """Return a page's words, a line for each block, without its head, scripts and navigation."""
+    if xhtml or markup.startswith("<?xml"):
+        markup = _SELF_CLOSED.sub("", markup)
+    root = LexborHTMLParser(_EDGE.sub("\f<", markup)).body
+    if root is None:
+        return ""
+    for node in reversed(root.css(f"{_UNSEEN}, pre, h1")):
+        if node.tag == "pre":
+            node.replace_with(node.text().replace("\n", "\f").replace("\t", "    ").replace(" ", _KEPT_SPACE))
+        elif node.tag == "h1":
+            node.insert_before(f"{_CHAPTER}\f")
+        else:
+            node.decompose()
+    text = "\n".join(filter(None, map(" ".join, map(str.split, root.text().split("\f")))))
+    return text.replace(f"{_CHAPTER}\n", CHAPTER_BREAK).replace(_CHAPTER, "").replace(_KEPT_SPACE, " ")
+
+
+def decoded_page(source: Source, data: bytes, declared: str | None = None) -> str:
+    """Decode a page by what it, or else the setting, declares."""
+    own = html_body_declared_encoding(data)
+    # A declaration that could be read as ASCII is not in UTF-16, whatever it says.
+    return source.decode(data, declared or ("utf-8" if own and own.startswith("utf-16") else own))
+
+
+def read_html(source: Source) -> Iterator[Document]:
+    """Read one page."""
+    yield Document(html_text(decoded_page(source, source.data()), ".xhtml" in source.name.lower()))

@@ -1,0 +1,160 @@
+"""What every reader is given: a file, its bytes and its text, and somewhere to put what is broken."""
+
+import io
+import lzma
+import os
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import BinaryIO, cast
+
+import pyarrow as pa
+from w3lib.encoding import read_bom
+
+from dedup_assets.errors import DedupError
+from dedup_assets.readers.formats import compression_of
+from dedup_assets.settings.model import Input
+
+LONGEST_ROW = 1 << 28  # bytes of one row, message or document of text or markup
+MOST_UNPACKED = 1 << 31  # bytes that are read from one zip archive
+_KEPT_CONTENT = 1 << 20
+_ENCODING_ADVICE = "Name its encoding, such as --set input.encoding=cp1252"
+
+
+class BadInputError(DedupError):
+    """A file, or one of its rows, cannot be read."""
+
+
+@dataclass(frozen=True)
+class Rejection:
+    """A row that was set aside. Without a `line`, a whole file."""
+
+    file: str
+    line: int | None
+    reason: str
+    content: bytes | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    """A local file. Decisions call it `name`, and messages `label`."""
+
+    name: str
+    label: str
+    path: Path
+    format: str
+    options: Input
+    rejected: list[Rejection] = field(default_factory=list, compare=False)
+
+    def fault(self, reason: str, line: int | None = None, unit: str = "line") -> BadInputError:
+        """Return the error for this file."""
+        return BadInputError(f"{self.label}{f', {unit} {line}' if line else ''}: {reason}")
+
+    def reject(self, line: int, reason: str, content: bytes, unit: str = "line") -> None:
+        """Set a row aside, or stop."""
+        if self.options.on_error == "fail":
+            raise self.fault(reason, line, unit)
+        self.rejected.append(Rejection(self.name, line, reason, content[:_KEPT_CONTENT]))
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Turn what a library says of a broken file into a message that names the file."""
+        try:
+            yield
+        except (pa.ArrowException, OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
+            if isinstance(error, MemoryError) or (
+                isinstance(error, OSError) and error.errno and not self._is_about(error)
+            ):
+                raise
+            raise self.fault(f"cannot be read ({getattr(error, 'strerror', None) or error}).") from None
+
+    @contextmanager
+    def stream(self) -> Iterator[io.BufferedReader]:
+        """Open the bytes, decompressed."""
+        compression = compression_of(self.name)
+        with self.reading(), self.path.open("rb", buffering=1 << 20) as file:
+            if not compression:
+                yield cast(io.BufferedReader, file)
+                return
+            with lzma.LZMAFile(file) if compression == "xz" else pa.CompressedInputStream(file, compression) as plain:
+                yield io.BufferedReader(cast(io.RawIOBase, plain), 1 << 20)
+
+    @contextmanager
+    def unpacked(self, scratch: Path) -> Iterator[Path]:
+        """Give a path to the decompressed bytes, for a reader that jumps about in them."""
+        if not compression_of(self.name):
+            yield self.path
+            return
+        with tempfile.NamedTemporaryFile(dir=scratch, suffix=Path(self.path.stem).suffix) as copy:
+            with self.stream() as stream:
+                shutil.copyfileobj(stream, copy)
+            copy.flush()
+            yield Path(copy.name)
+
+    def data(self) -> bytes:
+        """Return all the bytes of a document of text or markup."""
+        if not compression_of(self.name) and os.stat(self.path).st_size <= LONGEST_ROW:  # noqa: PTH116
+            return self.path.read_bytes()
+        with self.stream() as stream:
+            data = stream.read(LONGEST_ROW + 1)
+        if len(data) > LONGEST_ROW:
+            raise self.fault(f"it has over {LONGEST_ROW:,} bytes, which is the limit for one document.")
+        return data
+
+    def decode(self, data: bytes, declared: str | None = None) -> str:
+        """Decode by the byte order mark, or the declaration, or the setting."""
+        encoding, mark = read_bom(data)
+        encoding = encoding or declared or self.options.encoding
+        try:
+            text = data[len(mark or b"") :].decode(encoding)
+        except UnicodeDecodeError as error:
+            raise self.fault(self.misencoded(encoding), error.object.count(b"\n", 0, error.start) + 1) from None
+        if "\0" in text:
+            raise self.fault(f"it has NUL characters, so it is no text in {encoding}. {_ENCODING_ADVICE}")
+        return text
+
+    def encoding_of(self, stream: io.BufferedReader) -> str:
+        """Read a byte order mark, if there is one, and return the encoding of what follows."""
+        encoding, mark = read_bom(stream.peek(4)[:4])
+        stream.read(len(mark or b""))
+        return encoding or self.options.encoding
+
+    def misencoded(self, encoding: str) -> str:
+        """Say that some bytes are not in an encoding."""
+        return f"it is not valid {encoding}." + f" {_ENCODING_ADVICE}" * (encoding == self.options.encoding)
+
+    def _is_about(self, error: OSError) -> bool:
+        return error.filename is not None and os.fspath(error.filename) == os.fspath(self.path)
+
+
+class Archive(zipfile.ZipFile):
+    """A zip file that gives no more than MOST_UNPACKED bytes in all."""
+
+    def __init__(self, source: Source, file: Path | BinaryIO) -> None:
+        try:
+            super().__init__(file)
+        except zipfile.BadZipFile:
+            raise source.fault(
+                f"it is no whole {source.format} file. It may be cut short, or have a password."
+            ) from None
+        self.source, self._given = source, 0
+
+    def part(self, name: str) -> bytes:
+        """Return a member."""
+        if name not in self.NameToInfo:
+            raise self.source.fault(f'it is no whole {self.source.format} file: it lacks "{name}".')
+        self.allow(name)
+        return self.read(name)
+
+    def allow(self, name: str, most: int = LONGEST_ROW) -> None:
+        """Count a member against the limits. No more than its stated size is ever unpacked."""
+        size = self.getinfo(name).file_size
+        self._given += size
+        if size > most or self._given > MOST_UNPACKED:
+            limit = most if size > most else MOST_UNPACKED
+            raise self.source.fault(f'with "{name}" it unpacks to over {limit:,} bytes, which is the limit.')
