@@ -1,6 +1,7 @@
 """The `dedup` command. Commands import what they need when they run, so that help and mistakes are answered at once."""
 
 import gc
+import io
 import logging
 import os
 import sys
@@ -39,6 +40,8 @@ def main() -> None:
     """Exit 0 when done, 1 when a check failed, 2 on bad input or settings."""
     gc.set_threshold(200_000)  # imports make millions of objects that are never garbage
     os.environ.setdefault("MIMALLOC_PURGE_DELAY", "1000")  # Arrow then reuses one shard's memory for the next
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # users' names need not fit the terminal's encoding
     logger = logging.getLogger("dedup_assets")
     logger.addHandler(Notices())
     logger.setLevel(logging.INFO)

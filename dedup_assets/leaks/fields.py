@@ -36,7 +36,8 @@ def token_keys(collection: Collection, records: Numbers, workers: Workers) -> Ke
 class Fields:
     """The distinct fields of SHORTEST tokens or more. An item that has none is one field, however short.
 
-    `owners` has a row of `field` and `item` for each use, and whether it is long by itself. Arrays have an entry for each field.
+    `owners` has a row of `field` and `item` for each use, and whether it is long by itself.
+    Arrays have an entry for each field.
     """
 
     texts: pa.Array

@@ -16,7 +16,7 @@ from dedup_assets.readers.files import LONGEST_ROW, Source
 from dedup_assets.readers.grids import HEADER_WITHIN, column_names, header_place, is_blank, unnamed
 from dedup_assets.store.records import SHARD_BYTES, SHARD_RECORDS
 
-_UNDECODED = re.compile("[\0\udc80-\udcff]")
+_UNDECODED = re.compile("[\udc80-\udcff]")
 _QUOTE_ADVICE = "If quotation marks are plain text in this file, --set input.quotes=false"
 
 
@@ -60,7 +60,7 @@ def _chunks(source: Source, wanted: Wanted, lines: Iterator[str], encoding: str)
                 raise source.fault(f"a cell has over {LONGEST_ROW:,} characters, which is the limit.", number) from None
             cells, problem = [], f"a quotation is not closed as it should be ({error}). {_QUOTE_ADVICE}"
         raw = "".join(taken)
-        if (not raw.isascii() or "\0" in raw) and _UNDECODED.search(raw):
+        if (not raw.isascii() and _UNDECODED.search(raw)) or (not header and "\0" in raw):
             problem = source.misencoded(encoding)
         elif not problem and (is_blank(cells) or (header and [cells[0].removeprefix("\ufeff"), *cells[1:]] == header)):
             continue

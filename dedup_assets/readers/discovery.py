@@ -6,7 +6,6 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -20,7 +19,7 @@ from dedup_assets.workers import Workers
 
 _HURRIED_BYTES = 1 << 28
 _SETTLED_NS = 2_000_000_000  # a younger file could change again without its times changing
-_FILES_PER_TASK = 64
+_SMALL_FILE = 1 << 18
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "dedup.toml"}
 
 
@@ -98,7 +97,8 @@ def find_files(patterns: Sequence[Location], options: Input, excluded: Sequence[
                 f"{label} {problem}. Name its format: --set input.read_as.SUFFIX=FORMAT, such as text or csv"
             )
         for real, file in files.items():
-            if file.name in wanted:
+            dangling = file.format == OPAQUE and isinstance(file.content, Path) and not file.content.exists()
+            if file.name in wanted and not dangling:
                 chosen.setdefault(real, file)
             else:
                 skipped.append(file.name)
@@ -136,10 +136,10 @@ def identify(found: Found, memo: Path | None, workers: Workers, hurried: bool = 
         value = known.get(keys[place]) or (state if hurried and unread > _HURRIED_BYTES else _checksum(file))
         return InputFile(file.name, value, file.content, file.format, state)
 
-    places, settled_before = range(len(states)), time.time_ns() - _SETTLED_NS
-    step = max(min(len(places) // (8 * workers.threads), _FILES_PER_TASK), 1)
-    tasks = [partial(map, identified, places[start : start + step]) for start in places[::step]]
-    files = [file for some in workers.map(lambda task: list(task()), tasks) for file in some]
+    settled_before = time.time_ns() - _SETTLED_NS
+    # On small files, threads only contend for the interpreter.
+    workers = workers if unread > _SMALL_FILE * len(states) else Workers()
+    files = list(workers.map(identified, range(len(states))))
     remembered = {
         key: file.checksum
         for key, file in zip(keys, files, strict=True)
@@ -156,10 +156,12 @@ def _checksum(file: InputFile) -> str:
     try:
         if file.format in TABLES:
             return checksum(file.content)
-        digest = hashlib.sha256()
-        with open(file.content, "rb", buffering=0) as stream:  # noqa: PTH123
-            while block := stream.read(1 << 16):
+        digest, descriptor = hashlib.sha256(), os.open(file.content, os.O_RDONLY)
+        try:
+            while block := os.read(descriptor, 1 << 16):
                 digest.update(block)
+        finally:
+            os.close(descriptor)
         return digest.hexdigest()
     except OSError as error:
         return f"{file.name}: {error.strerror}"

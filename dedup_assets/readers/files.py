@@ -98,10 +98,9 @@ class Source:
 
     def data(self) -> bytes:
         """Return all the bytes of a document of text or markup."""
-        if not compression_of(self.name) and os.stat(self.path).st_size <= LONGEST_ROW:  # noqa: PTH116
-            return self.path.read_bytes()
-        with self.stream() as stream:
-            data = stream.read(LONGEST_ROW + 1)
+        with self.stream() if compression_of(self.name) else self.path.open("rb", buffering=0) as stream:
+            small = isinstance(stream, io.FileIO) and os.fstat(stream.fileno()).st_size <= LONGEST_ROW
+            data = stream.read(-1 if small else LONGEST_ROW + 1)
         if len(data) > LONGEST_ROW:
             raise self.fault(f"it has over {LONGEST_ROW:,} bytes, which is the limit for one document.")
         return data
@@ -114,7 +113,7 @@ class Source:
             text = data[len(mark or b"") :].decode(encoding)
         except UnicodeDecodeError as error:
             raise self.fault(self.misencoded(encoding), error.object.count(b"\n", 0, error.start) + 1) from None
-        if "\0" in text:
+        if "\0" in text and 50 * text.count("\0") > max(len(text), 50):
             raise self.fault(f"it has NUL characters, so it is no text in {encoding}. {_ENCODING_ADVICE}")
         return text
 

@@ -31,7 +31,7 @@ from dedup_assets.workers import Workers, batches
 Task = Callable[[Path], Outcome]
 
 _LARGEST_ROW_GROUP = 8 * SHARD_BYTES
-_BATCH_BYTES = 1 << 25
+_BATCH_BYTES = 1 << 24
 _COST = {"html": 1, OPAQUE: 0, "pdf": 8, "epub": 8, "docx": 8, "idml": 8, "markdown": 16, "eml": 8}  # for each byte
 _DIED = f"its parser crashed, took too long, or needed over {MOST_MEMORY >> 30} GB."
 

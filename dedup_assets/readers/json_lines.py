@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import count
+from itertools import chain, count, pairwise
 from typing import Any
 
 import pyarrow as pa
@@ -44,16 +44,16 @@ def _bytes(text: str) -> bytes:
 
 def _lines(source: Source, blocks: Iterable[bytes]) -> Iterator[Callable[[], pa.Table]]:
     number, rest = 1, list[bytes]()
-    for block in blocks:
-        lines = block.split(b"\n" if b"\n" in block or (block.endswith(b"\r") and b"\r" not in block[:-1]) else b"\r")
+    for block, following in pairwise(chain(blocks, [b""])):
+        lines = block.split(b"\n" if b"\n" in block or b"\r" not in block[:-1] else b"\r")
         rest.append(lines[0])
         if sum(map(len, rest)) > LONGEST_ROW:
             raise source.fault(_TOO_LONG, number)
-        if len(lines) > 1:
-            lines[0], rest = b"".join(rest), [lines.pop()]
+        if len(lines) > 1 or not following:
+            lines[0] = b"".join(rest)
+            rest = [lines.pop()] if following else []
             yield partial(_parse, source, zip(count(number), lines))
             number += len(lines)
-    yield partial(_parse, source, [(number, b"".join(rest))])
 
 
 def _objects(source: Source, blocks: Iterator[str]) -> Iterator[Callable[[], pa.Table]]:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from dedup_assets.errors import DedupError
 from dedup_assets.store.texts import as_text
 
+_SERIAL, _SERIAL_OF_1970 = "excel", 25_569
 _DAY_SECONDS = 86_400
 _MAIL_ZONES = {
     zone + kind: 3600 * (hours + (kind == "DT"))
@@ -34,11 +35,13 @@ def _days(value: str, name: str, pattern: str | None) -> float:
     if value.lower() in ("", "nan", "nat"):
         return np.nan
     try:
+        if pattern == _SERIAL:
+            return float(value) - _SERIAL_OF_1970
         moment = datetime.strptime(value, pattern) if pattern else _moment(value)
     except (ValueError, OverflowError, OSError) as error:
         raise DedupError(
             f'The column "{name}" has "{value[:60]}", which is no clear time ({str(error)[:80]}). '
-            "Give its format, such as --set columns.time_format=%d/%m/%Y"
+            f"Give its format, such as --set columns.time_format=%d/%m/%Y, or {_SERIAL} for serial day numbers."
         ) from None
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / _DAY_SECONDS
 

@@ -70,6 +70,8 @@ def _on_input(step: Step, report: dict[str, Any]) -> Iterator[str]:
         yield f"Not read (see input.formats): {_some(report['skipped_files'])}."
     if report["files_without_text"]:
         yield f"Files or messages without text, which match only by their bytes: {report['files_without_text']:,}."
+    if blank := report["empty_records"] - report["files_without_text"]:
+        yield f"Rows without text, which all stay: {blank:,}."
     if report["rejected_records"]:
         rows, files = report["rejected_records"] - report["rejected_files"], report["rejected_files"]
         yield f"Set aside in rejected/, and in none of these counts: {rows:,} rows, {files:,} files."

@@ -10,12 +10,8 @@ import pytest
 
 from dedup_assets import DedupError
 from dedup_assets.readers import ingest, json_lines
-from dedup_assets.store.records import read_table
+from dedup_assets_tests.readers.samples import kept
 from dedup_assets_tests.support import rows, write_lines
-
-
-def kept(result):
-    return read_table(result.path / "kept").drop_columns(["copy_count", "cluster_id"])
 
 
 def test_json_values_come_out_as_they_went_in(site):

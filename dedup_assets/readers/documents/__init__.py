@@ -11,5 +11,5 @@ class Document:
     """A file's text, with its breaks marked. Or one message or page of several, which has a `number`."""
 
     text: str
-    columns: dict[str, object] = field(default_factory=dict)
+    columns: dict[str, str | None] = field(default_factory=dict)
     number: int | None = None

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 
 import pyarrow as pa
 
 from dedup_assets.errors import DedupError
-from dedup_assets.readers.columns import Wanted, column_of
+from dedup_assets.readers.columns import Wanted
 from dedup_assets.readers.documents import CHAPTER_BREAK, PAGE_BREAK, Document
 from dedup_assets.readers.files import BadInputError, Rejection, Source
 from dedup_assets.readers.formats import OPAQUE
@@ -50,11 +51,11 @@ def _parsing(source: Source) -> Iterator[None]:
 
 def read_documents(batch: Sequence[Copies], options: Input, target: Path) -> Outcome:
     """Store the records of some files. A mailbox or a crawl comes alone, and may fill many shards."""
-    pieces, rejected, rows, size = list[Piece](), list[Rejection](), list[dict[str, object]](), 0
+    pieces, rejected, rows, size = list[Piece](), list[Rejection](), list[dict[str, str | None]](), 0
 
     def flush() -> None:
         names = dict.fromkeys(name for layout in dict.fromkeys(map(tuple, rows)) for name in layout)
-        table = pa.table({name: column_of([row.get(name) for row in rows]) for name in names})
+        table = pa.table({name: pa.array([row.get(name) for row in rows], pa.large_string()) for name in names})
         pieces.extend(store(table, batch[0].names[0], target.with_stem(f"{target.stem}-{len(pieces):05}"), True))
         rows.clear()
 
@@ -103,19 +104,24 @@ def read_spreadsheet(source: Source, wanted: Wanted, target: Path) -> Outcome:
         return Outcome([piece for pieces in stored for piece in pieces])
 
 
+@cache
+def _reader(name: str) -> Callable[[Source], Iterator[Document]]:
+    read: Callable[[Source], Iterator[Document]] = getattr(
+        import_module(f"{__package__}.{_MODULES[name]}"), f"read_{name}"
+    )
+    return read
+
+
 def _records(source: Source) -> Iterator[tuple[str, Document]]:
     """Yield each record, with what its id has after the file's name."""
     if source.format == OPAQUE:
         with source.reading(), source.path.open("rb"):
             yield "", Document("")
         return
-    read: Callable[[Source], Iterator[Document]] = getattr(
-        import_module(f"{__package__}.{_MODULES[source.format]}"), f"read_{source.format}"
-    )
     unit = source.options.unit
     mark = {"page": PAGE_BREAK, "chapter": CHAPTER_BREAK}.get(unit)
     with _parsing(source):
-        for document in read(source):
+        for document in _reader(source.format)(source):
             if len(document.text) > LONGEST_TEXT // 4 and len(document.text.encode()) > LONGEST_TEXT:
                 raise source.fault(f"its text has over {LONGEST_TEXT:,} bytes, which is the limit.")
             own = f"#{document.number}" if document.number else ""
@@ -133,8 +139,14 @@ def _unmarked(text: str) -> str:
     return text if text.strip() else ""
 
 
-def _row(copies: Copies, name: str, suffix: str, document: Document, options: Input) -> dict[str, object]:
-    row = {"id": name + suffix, "text": document.text, FILE: name, "format": copies.format, FILE_HASH: copies.sha256}
+def _row(copies: Copies, name: str, suffix: str, document: Document, options: Input) -> dict[str, str | None]:
+    row: dict[str, str | None] = {
+        "id": name + suffix,
+        "text": document.text,
+        FILE: name,
+        "format": copies.format,
+        FILE_HASH: copies.sha256,
+    }
     return {
         **row,
         **document.columns,

@@ -11,7 +11,12 @@ _NUMBER = re.compile(r"(?<![\w.,])\d{1,5}(?![\w]|[.,]\d)")
 _ONLY_A_NUMBER = re.compile(
     r"\W*(?:(?:page|seite|página|pagina|p)\W*)?(\d{1,5})(?:\W*(?:of|von|de|di|sur|/)\W*\d+)?\W*", re.I
 )
-_ROMAN = re.compile(r"(?=[ivxl])l?x{0,3}(?:ix|iv|v?i{0,3})")
+_ROMAN = re.compile(r"(?<!\S)(?=[ivxl])l?x{0,3}(?:ix|iv|v?i{0,3})$")
+_LEADER = re.compile(
+    r"(?<![. ]) *(?:\. ?){4,} *(?:\d+|[ivxl]+) *$", re.M
+)  # and its page number, in a table of contents
+_CHAPTER_ENTRY, _FEWEST_ENTRIES = re.compile(r"^((?:\d+|[A-Z])\.? .*\S) \d+$", re.M), 5
+_NOTE_MARK = re.compile(r"^[\d⁰¹²³⁴-⁹]{1,3}(?=([^\W\d_⁰¹²³⁴-⁹][^\W\d_]|\w ))", re.M)
 _BROKEN_WORD = re.compile(r"(?<=[^\W\d_])([-‐\u00ad\x02\ufffe])[ \t]*\n?(\f?)(?<=[\n\f\x02\ufffe])[ \t]*([^\W\d_]+)")
 _COMPOUND = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)+")
 _WORD = re.compile(r"[^\W\d_]+")
@@ -19,7 +24,7 @@ _WORD = re.compile(r"[^\W\d_]+")
 
 def without_furniture(pages: Sequence[str]) -> list[str]:
     """Strip the pages from their edges inwards. A line goes if it recurs there, apart from the page's number."""
-    lines = [page.strip().splitlines() for page in pages]
+    lines = [_NOTE_MARK.sub(_apart, _without_leaders(page)).strip().splitlines() for page in pages]
     for edge in (0, -1):
         for _ in range(_DEPTH):
             outermost = {place: own[edge].strip() for place, own in enumerate(lines) if len(own) > 1}
@@ -28,6 +33,17 @@ def without_furniture(pages: Sequence[str]) -> list[str]:
                 while len(lines[place]) > 1 and not lines[place][edge].strip():
                     del lines[place][edge]
     return _joined_words("\f".join(map("\n".join, lines))).split("\f")
+
+
+def _without_leaders(page: str) -> str:
+    """On a page of contents, the entries without dots have their page numbers too."""
+    page, entries = _LEADER.subn("", page)
+    return _CHAPTER_ENTRY.sub(r"\1", page) if entries >= _FEWEST_ENTRIES else page
+
+
+def _apart(mark: re.Match[str]) -> str:
+    """A footnote's number is set close to its first word."""
+    return f"{mark[0]} " if mark[1].istitle() else mark[0]
 
 
 def _furniture(lines: dict[int, str], pages: int) -> Iterator[int]:
@@ -40,7 +56,7 @@ def _furniture(lines: dict[int, str], pages: int) -> Iterator[int]:
     for place, line in lines.items():
         shift = max(shifts[place], key=counted.__getitem__, default=None)
         alone = _ONLY_A_NUMBER.fullmatch(line)
-        plain[place] = line
+        plain[place] = _ROMAN.sub("", line)
         if shift is not None and counted[shift] >= least:
             start, end = shifts[place][shift]
             plain[place] = line[:start] + line[end:]

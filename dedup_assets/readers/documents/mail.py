@@ -56,7 +56,7 @@ def _messages(source: Source) -> Iterator[tuple[int, bytes]]:
         yield first, bytes(lines)
 
 
-def _message(source: Source, data: bytes) -> tuple[str, dict[str, object]]:
+def _message(source: Source, data: bytes) -> tuple[str, dict[str, str | None]]:
     try:
         message = message_from_bytes(data, policy=policy.default)
         if not message.keys():
@@ -65,10 +65,10 @@ def _message(source: Source, data: bytes) -> tuple[str, dict[str, object]]:
         _gather(source, message, texts, attached)
     except RecursionError:
         raise source.fault("its parts are nested too deeply.") from None
-    columns: dict[str, object] = {name: _header(message, header) for name, header in _HEADERS.items()}
+    columns: dict[str, str | None] = {name: _header(message, header) for name, header in _HEADERS.items()}
     sent = getattr(message["Date"], "datetime", None)
     columns |= {
-        "date": sent and sent.replace(tzinfo=sent.tzinfo or UTC).isoformat(),
+        "date": sent.replace(tzinfo=sent.tzinfo or UTC).isoformat() if sent else None,
         ATTACHMENTS: " ".join(sorted(attached)),
     }
     return "\n\n".join(texts).replace("\r\n", "\n").strip(), columns

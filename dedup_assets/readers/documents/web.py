@@ -9,11 +9,13 @@ from w3lib.encoding import html_body_declared_encoding
 from dedup_assets.readers.documents import CHAPTER_BREAK, Document
 from dedup_assets.readers.files import Source
 
-_BLOCKS = "p|li|div|t[dhr]|br|d[dtl]|h[1-6r]|[uo]l|pre|table|section|article|aside|blockquote|header|footer|main"
-_BLOCKS += "|address|caption|center|details|summary|fieldset|legend|figure|figcaption|form|option"
+# Text can follow the end of these. The others end only where another block begins or ends.
+_CLOSING = "div|p|h[1-6]|[uod]l|pre|table|section|article|aside|blockquote|header|footer|main|address|center|details"
+_CLOSING += "|summary|fieldset|legend|figure|figcaption|form|select"
+_BLOCKS = f"(?:li|t[dh]|br|d[dt]|{_CLOSING}|hr|caption|option|/(?:{_CLOSING}))"
 # A form feed is white space to the parser, so it can mark each block's edges before parsing, which is far quicker
 # than visiting the nodes.
-_EDGE = re.compile(rf"<(?=/?(?:{_BLOCKS}|{_BLOCKS.upper()})[\s/>])")
+_EDGE = re.compile(rf"<(?!/?(?:a |a>|span|code))(?=(?:{_BLOCKS}|{_BLOCKS.upper()})[\s/>])")
 _SELF_CLOSED = re.compile(r"<(title|script|style|textarea|iframe|nav|noscript|template)(\s[^<>]*)?/>")
 _UNSEEN = "script, style, template, noscript, nav, [role=navigation], title"
 _KEPT_SPACE, _CHAPTER = "\ufdd0", "\ufdd1"  # non-characters, which stand in for what counts as white space
