@@ -53,6 +53,7 @@ class Job:
     allowlist: str = ""
     verdicts: ByPair = field(default_factory=dict)
     split_lasts: bool = False
+    pins: Sequence[str] = ()
 
     @property
     def neighbours(self) -> Neighbours:
@@ -146,6 +147,7 @@ def plan(
         _allowlist(settings, previous if inputs.files is None else None),
         output.verdicts.of_people(),
         split_lasts,
+        output.verdicts.pins(snapshot),
     )
 
 

@@ -10,15 +10,23 @@ from typing import Any, Generic
 
 from dedup_assets.checks import suite_process
 from dedup_assets.checks.expectations import output_meets_expectations
+from dedup_assets.history.index import FIXED_VIEW
 from dedup_assets.job import Delivery, plan
-from dedup_assets.pipeline import CHECKS, REPORT
+from dedup_assets.pages.changes import Changes
+from dedup_assets.pages.render import notebook_summary, report_page
+from dedup_assets.pipeline import CHECKS, INPUTS, REPORT
 from dedup_assets.readers.frames import Frame, kept_rows, like, to_table, with_column
+from dedup_assets.review.explain import explain
+from dedup_assets.review.export import export
+from dedup_assets.review.viewing import Viewed
 from dedup_assets.run import Run, require_passed
 from dedup_assets.settings import Settings, load_settings
 from dedup_assets.stages.outputs import ADDED_COLUMNS, kept_schema
-from dedup_assets.store.files import read_json
+from dedup_assets.stages.run_report import EXHIBITS
+from dedup_assets.store.files import link_tree, read_json
 from dedup_assets.store.output import Output
-from dedup_assets.store.records import read_table
+from dedup_assets.store.published import Published
+from dedup_assets.store.records import Records, read_table
 
 _TABLES = ("decisions", "links", "passages", "leaks", "evaluation_results", "ignored_phrases")
 
@@ -36,6 +44,31 @@ class Result(Generic[Frame]):
     ignored_phrases: Frame
     splits: Frame | None
     report: dict[str, Any]
+    _stored: Viewed
+    _checks: Mapping[str, tuple[bool, str]]
+    _scratch: "tempfile.TemporaryDirectory[str]"  # holds `_stored`, and goes with this object
+
+    def explain(self, id: object, other_id: object = None) -> str:
+        """Say why a record went or stayed. For two, say why they did or did not match."""
+        return explain(self._stored, str(id), None if other_id is None else str(other_id))
+
+    def diff(self, later: "Result[Any]") -> Changes:
+        """Compare settings, counts and the records' fates with another result's."""
+        return Changes.between(self._stored.folder, later._stored.folder)
+
+    def export(
+        self, out: str | os.PathLike[str], *, all: bool = False, format: str | None = None, verbatim: bool = False
+    ) -> list[Path]:
+        """Write the kept records, or `all` with their decisions, and a dataset card. Return the paths."""
+        return export(self._stored, Path(out), all, format, verbatim)
+
+    def write_report(self, path: str | os.PathLike[str]) -> None:
+        """Write the HTML report."""
+        page = report_page(self.report, read_json(self._stored.folder / EXHIBITS), self._checks)
+        Path(path).write_text(page, "utf-8", "backslashreplace")
+
+    def _repr_html_(self) -> str:
+        return notebook_summary(self.report)
 
     def __repr__(self) -> str:
         removed = [f"{key}={count:,}" for key, count in self.report.items() if key.endswith("_removed") and count]
@@ -84,15 +117,33 @@ def deduplicate(
         require_passed(
             {name: run.check(name) for name, check in CHECKS.items() if out or check is not output_meets_expectations}
         )
-        if out:
-            run.publish()
+        published = run.publish() if out else None
         tables = {name: read_table(folder / name) for name in _TABLES}
         splits = like(frame, read_table(folder / "splits")) if run.job.settings.split.asked else None
-        report, names = read_json(folder / "report.json"), kept_schema(table.schema).names[: table.num_columns]
+        report, names = (
+            read_json((published.folder if published else folder) / "report.json"),
+            kept_schema(table.schema).names[: table.num_columns],
+        )
         kept = kept_rows(frame, tables["decisions"], names, ADDED_COLUMNS.names)
         if report["edited_records"]:
             place = table.column_names.index(report["columns"]["text"][0])
             kept = with_column(kept, place, read_table(folder / "kept", [names[place]])[0])
+        scratch = tempfile.TemporaryDirectory(prefix="dedup-result-", ignore_cleanup_errors=True)
         return Result(
-            kept=kept, report=report, splits=splits, **{name: like(frame, each) for name, each in tables.items()}
+            kept=kept,
+            report=report,
+            splits=splits,
+            **{name: like(frame, each) for name, each in tables.items()},
+            _stored=_retained(run, Path(scratch.name), published),
+            _checks={name: (verdict.passed, verdict.finding) for name, verdict in run.observer.verdicts.items()},
+            _scratch=scratch,
         )
+
+
+def _retained(run: Run, folder: Path, published: Published | None) -> Viewed:
+    """Link what a result is explained from, since the work folder goes and a later run replaces a published one."""
+    inputs = run.stages[INPUTS]
+    link_tree(run.stages[REPORT].folder, folder)
+    link_tree(inputs.folder, folder / "records")
+    link_tree(run.stages["normalized_text"].folder / FIXED_VIEW.name, folder / "texts")
+    return Viewed(folder, Records.open(folder / "records", inputs.facts), folder / "texts", published)

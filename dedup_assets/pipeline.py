@@ -96,6 +96,7 @@ _DECLARED = [
             exact_groups.pools(job.settings),
             _tables(job, "keep", "scope"),
             job.settings.decontam.eval_splits,
+            job.pins,
         ],
         2,
     ),

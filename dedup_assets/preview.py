@@ -1,7 +1,6 @@
 """`dedup preview`: what each profile would remove from a sample, the riskiest removals first."""
 
 import tempfile
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,13 +9,13 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from dedup_assets.comparing.reading import Reading
 from dedup_assets.errors import DedupError
 from dedup_assets.job import Delivery, plan
 from dedup_assets.kernels.jit import Numbers
 from dedup_assets.matching.collection import Collection
 from dedup_assets.matching.minhash import signatures
 from dedup_assets.matching.text import View
+from dedup_assets.pages.differences import Risk
 from dedup_assets.pipeline import INPUTS, REPORT
 from dedup_assets.readers.columns import conformed
 from dedup_assets.run import Observer, Run
@@ -112,14 +111,8 @@ def _removals(decisions: pl.DataFrame, ids: list[str], texts: list[str]) -> list
     row_of, found = {name: row for row, name in enumerate(decisions["id"])}, []
     for each in decisions.filter(~pl.col("kept"), pl.col("canonical_id").is_not_null()).iter_rows(named=True):
         own, other = row_of[each["id"]], row_of[each["canonical_id"]]
-        removed, kept, contained = Reading(texts[own]), Reading(texts[other]), each["relationship"] == "contained"
-        counts = {
-            kind: (Counter(getattr(removed, kind)), Counter(getattr(kept, kind))) for kind in ("numbers", "negations")
-        }
-        differs_in = [
-            kind for kind, (mine, theirs) in counts.items() if (mine - theirs if contained else mine != theirs)
-        ]
-        lost = list((Counter(removed.words) - Counter(kept.words)).elements())
+        risk = Risk.of(texts[own], texts[other], each["relationship"] == "contained")
+        differs_in, lost = risk.differs_in, risk.own_words
         found.append(
             Removal(
                 ids[own],

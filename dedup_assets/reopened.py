@@ -26,7 +26,15 @@ def reopened(result: Published, observer: Observer | None = None, models: Models
     with tempfile.TemporaryDirectory(prefix="dedup-") as scratch:
         output, others = Output(Path(scratch)), other_snapshots(result)
         job = Job(
-            output, manifest.snapshot, settings, Delivery(manifest.inputs), {}, result, others, models=models or {}
+            output,
+            manifest.snapshot,
+            settings,
+            Delivery(manifest.inputs),
+            {},
+            result,
+            others,
+            models=models or {},
+            pins=manifest.pins,
         )
         with Run.open(job, observer) as run:
             run.adopt(INPUTS, Built.open(result.folder / "records"))

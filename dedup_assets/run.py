@@ -108,7 +108,8 @@ class Run:
         require_passed(verdicts)
         with self._observed(PUBLISHED):
             result = published_snapshot.build(
-                self._step(self.work, REPORT), {name: verdict.finding for name, verdict in verdicts.items()}
+                self._step(self.work, REPORT),
+                {name: (verdict.passed, verdict.finding) for name, verdict in verdicts.items()},
             )
         tidy(replace(self.job, previous=result))
         return result

@@ -8,7 +8,23 @@ import sys
 
 import typer
 
-from dedup_assets.cli import backfill, calibrate, check, counts, forget, judge, lookup, preview, run, sample, split, ui
+from dedup_assets.cli import (
+    backfill,
+    calibrate,
+    check,
+    counts,
+    explain,
+    export,
+    forget,
+    judge,
+    lookup,
+    pin,
+    preview,
+    run,
+    sample,
+    split,
+    ui,
+)
 from dedup_assets.cli.terminal import Notices, complain, exit_status
 
 app = typer.Typer(
@@ -21,6 +37,10 @@ app = typer.Typer(
 for command in (
     run.run,
     check.check,
+    explain.explain,
+    explain.diff,
+    export.export,
+    pin.pin,
     preview.preview,
     preview.profile,
     sample.sample,

@@ -19,6 +19,9 @@ def calibrate(
     ] = None,
     source: Annotated[str | None, Option(metavar="NAME", help="Write the settings for this source only.")] = None,
     per_source: Annotated[bool, Option("--per-source", help="Also fit each source that has enough labels.")] = False,
+    snapshot: Annotated[
+        Path | None, Option(metavar="DIR/SNAPSHOT", help="Where the texts are that the file gives only by id.")
+    ] = None,
     assignments: Assignments = None,
 ) -> None:
     """Fit settings to labelled pairs."""
@@ -27,12 +30,13 @@ def calibrate(
     from dedup_assets.review.charts import precision_recall
     from dedup_assets.review.pairs_file import read_pairs
     from dedup_assets.review.settings_file import write_settings
+    from dedup_assets.review.viewing import Viewed
     from dedup_assets.settings import load_settings, parse_assignment
 
     if out.suffix.lower() != ".toml":
         raise DedupError("The settings are written as TOML: give --out a name that ends in .toml")
     settings = load_settings(out if out.exists() else None, list(map(parse_assignment, assignments or [])))
-    pairs, workers = read_pairs(files), settings.resources.workers()
+    pairs, workers = read_pairs(files, Viewed.open(snapshot) if snapshot else None), settings.resources.workers()
     sources = sorted({pair.source for pair in pairs} - {""})
     if per_source and not sources:
         raise DedupError('--per-source needs a column "source", as dedup sample writes it for records that have one.')

@@ -9,6 +9,7 @@ from dedup_assets.pipeline import is_current
 from dedup_assets.readers.discovery import short_path
 from dedup_assets.run import tidy
 from dedup_assets.store.files import read_json
+from dedup_assets.store.published import PAGE
 
 
 def execute(job: Job) -> None:
@@ -25,3 +26,4 @@ def execute(job: Job) -> None:
         verdicts = observer.verdicts
     say(summarize(read_json(link / "report.json"), verdicts))
     say(f"Up to date, so nothing was run: {short_path(link)}" if current else f"Published: {short_path(link)}")
+    say(f"To review it, open {short_path(link / PAGE)}")

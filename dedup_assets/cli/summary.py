@@ -4,15 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from dedup_assets.checks.evidence import Verdict
+from dedup_assets.pages import LAYERS, REMOVALS
 
-_REMOVALS = {
-    "exact_removed": "exact copies",
-    "near_dup_removed": "near copies",
-    "containment_removed": "contained in another record",
-    "semantic_removed": "paraphrases",
-    "earlier_snapshot_removed": "copies of records in earlier snapshots",
-    "decontam_removed": "evaluation leaks",
-}
 _LINKS = {
     "within_scopes": "within a source",
     "paraphrases": "paraphrases",
@@ -20,7 +13,6 @@ _LINKS = {
     "contained": "inside another record",
     "across_snapshots": "to earlier snapshots",
 }
-_LAYERS = {"copies": "copies", "overlap": "13-grams and whole fields", "semantic": "paraphrases"}
 _SPLIT_NOTES = {
     "moved": "earlier records left training with their groups",
     "without_time": "records have no time, and count as the earliest",
@@ -32,7 +24,7 @@ def summarize(report: Mapping[str, Any], verdicts: Mapping[str, Verdict]) -> str
     columns = [f"{role}={'|'.join(names)}" if names else f"no {role}" for role, names in report["columns"].items()]
     against = ", ".join(report["decontaminated_against"])
     shown = {"exact_removed", "near_dup_removed", *["decontam_removed"] * bool(against)}
-    labels = _REMOVALS | {"decontam_removed": f"{_REMOVALS['decontam_removed']} (against {against})"}
+    labels = REMOVALS | {"decontam_removed": f"{REMOVALS['decontam_removed']} (against {against})"}
     files = len(report["input_files"])
     rows = [(f"{report['input_records']:,}", f"records in {files:,} file{'s' * (files != 1)}")]
     rows += [(f"{-report[key]:,}", label) for key, label in labels.items() if report[key] or key in shown]
@@ -63,7 +55,7 @@ def _search(search: Mapping[str, Any]) -> list[str]:
     if not search["sets"]:
         return []
     ran, skipped = (
-        [label for name, label in _LAYERS.items() if (name in search["layers"]) == did] for did in (True, False)
+        [label for name, label in LAYERS.items() if (name in search["layers"]) == did] for did in (True, False)
     )
     judged = f" Judged: {search['judged_pairs']:,} pairs." * ("judge" in search["layers"])
     lines = [

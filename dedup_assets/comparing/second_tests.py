@@ -46,17 +46,27 @@ class SecondTests:
         return replace(self, rules=self.rules.model_copy(update={"near": self.rules.near.model_copy(update=defaults)}))
 
     def passes(self, removed: Reading, kept: Reading, must_quote: bool = False) -> bool:
-        """Apply the tests, the cheapest first."""
+        """Tell whether a pair passes them all."""
+        return self.failure(removed, kept, must_quote) is None
+
+    def failure(self, removed: Reading, kept: Reading, must_quote: bool = False) -> str | None:
+        """Apply the tests, the cheapest first, and name the first that fails."""
         near, may_lose = self.rules.near, self.rules.keep.may_lose if self.removing else "anything"
-        return (
-            all(self._agree(getattr(removed, kind), getattr(kept, kind)) for kind in near.must_agree)
-            and (not self.by_parts or self._parts_match(removed.parts, kept.parts))
-            and (not near.confirmation or margin(near.confirmation, removed.wording, kept.wording) >= 0)
-            and (not near.edit_similarity or self._few_edits(removed, kept, near.edit_similarity))
-            and (near.differences != "noise" or self._just_noise(removed, kept))
-            and (may_lose != "heading" or holds_story(removed, kept))
-            and ((may_lose != "nothing" and not must_quote) or holds_message(removed, kept, must_quote))
-        )
+        for kind in near.must_agree:
+            if not self._agree(getattr(removed, kind), getattr(kept, kind)):
+                return f"near.must_agree on {kind}"
+        if self.by_parts and not self._parts_match(removed.parts, kept.parts):
+            return "that each column, message or turn must match by itself"
+        if near.confirmation and margin(near.confirmation, removed.wording, kept.wording) < 0:
+            return "near.confirmation"
+        if near.edit_similarity and not self._few_edits(removed, kept, near.edit_similarity):
+            return "near.edit_similarity"
+        if near.differences == "noise" and not self._just_noise(removed, kept):
+            return "near.differences"
+        loses_story = may_lose == "heading" and not holds_story(removed, kept)
+        if loses_story or ((may_lose == "nothing" or must_quote) and not holds_message(removed, kept, must_quote)):
+            return "keep.may_lose"
+        return None
 
     def parts_alike(self, one: Reading, other: Reading) -> bool:
         """Judge two parts as records are judged: short ones must be the same."""

@@ -15,7 +15,7 @@ import psutil
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dedup_assets.kernels.jit import Bytes, Numbers, frozen
+from dedup_assets.kernels.jit import Bytes, Keys, Numbers, frozen
 from dedup_assets.kernels.shingles import Texts
 from dedup_assets.matching.index import KeyIndex
 from dedup_assets.matching.text import Prepared, View, prepare
@@ -97,6 +97,10 @@ class Collection:
     def digest_array(self, records: Numbers) -> pa.Array:
         """Return the SHA-256 of records, for a table."""
         return pa.Array.from_buffers(pa.binary(32), len(records), [None, pa.py_buffer(self.digests[records].ravel())])
+
+    def short_digests(self, records: Numbers | slice = slice(None)) -> Keys:
+        """Return the first 64 bits of records' SHA-256."""
+        return np.ascontiguousarray(self.digests[records, :8]).view(np.uint64)[:, 0]
 
     def longest(self, records: Numbers) -> int:
         """Return the most units that any of the records has."""

@@ -23,6 +23,7 @@ from dedup_assets.orchestration.metadata import stage_metadata
 from dedup_assets.orchestration.resources import REQUEST
 from dedup_assets.pipeline import CHECKS, PUBLISHED, REPORT, STAGES, Stage
 from dedup_assets.run import Run
+from dedup_assets.store.published import PAGE
 
 SNAPSHOTS = "snapshots"
 snapshots = DynamicPartitionsDefinition(name=SNAPSHOTS)
@@ -74,6 +75,7 @@ def _published_snapshot(context: AssetExecutionContext, run: ResourceParam[Run])
         context.log.warning("These snapshots are now stale: %s", ", ".join(stale))
     metadata: dict[str, Any] = {
         "path": MetadataValue.path(str(output.link(run.job.snapshot))),
+        "report": MetadataValue.url((output.link(run.job.snapshot) / PAGE).as_uri()),
         "files": len(result.manifest.files),
         "bytes": sum(state.size for state in result.manifest.files.values()),
         "made_stale": ", ".join(stale),

@@ -17,6 +17,8 @@ def stage_metadata(run: Run, name: str) -> dict[str, Any]:
     counts = {key: value for key, value in built.facts.items() if type(value) is int}
     rows, head = run.db.preview(name, _PREVIEW_ROWS)
     head = _with_ids(run, head)
+    if not run.job.settings.report.text and "passage" in head.column_names:
+        head = head.drop_columns("passage")
     # A table, not Markdown: users' ids and names then stay text.
     records = [TableRecord({column: _cell(value) for column, value in row.items()}) for row in head.to_pylist()]
     schema = TableSchema([TableColumn(field.name, str(field.type)) for field in head.schema])

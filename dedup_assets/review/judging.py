@@ -2,23 +2,23 @@
 
 import re
 from collections.abc import Sequence
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from rapidfuzz import fuzz
 
 from dedup_assets.errors import DedupError
+from dedup_assets.pages.differences import around
 from dedup_assets.store.published import Published
 from dedup_assets.store.records import read_table
 from dedup_assets.store.sheets import LONGEST_CELL, read_sheet
-from dedup_assets.store.verdicts import CLEAN, LEAK, ByPair
+from dedup_assets.store.verdicts import CLEAN, LEAK, ByPair, pair_key
 from dedup_assets.workers import Workers
 
 _DOUBT = ["semantic", "ngram", "field", "substring", "near", "exact"]
 _PAIR = re.compile(r"p[0-9a-f]{32}")
 _KEYS = ("item_key", "text_key")
-_CONTEXT = 400
 
 
 def open_pairs(result: Published, count: int, workers: Workers) -> dict[str, list[object]]:
@@ -45,11 +45,11 @@ def open_pairs(result: Published, count: int, workers: Workers) -> dict[str, lis
     return {
         **leaks.select("eval_set", "eval_id", "train_id", "layer", pl.col("score").round(3)).to_dict(as_series=False),
         "item": [text[: LONGEST_CELL // 2] for text in leaks["text"]],
-        "training_text": list(map(_around, texts, leaks["evidence"])),
+        "training_text": list(map(around, texts, leaks["evidence"])),
         "evidence": leaks["evidence"].to_list(),
         "leak": [""] * len(leaks),
         "judge": [""] * len(leaks),
-        "pair": [f"p{item:016x}{text:016x}" for item, text in leaks.select(_KEYS).rows()],
+        "pair": list(starmap(pair_key, leaks.select(_KEYS).rows())),
     }
 
 
@@ -74,13 +74,3 @@ def _leaks(result: Published) -> pl.DataFrame:
     if "verdict" not in leaks.columns:
         raise DedupError("This result is from an earlier version. Make it again first, with dedup backfill.")
     return leaks
-
-
-def _around(text: str, evidence: str) -> str:
-    """Show a long record only where it meets the item."""
-    if len(text) <= len(evidence) + 4 * _CONTEXT:
-        return text
-    found = fuzz.partial_ratio_alignment(evidence[:200].lower(), text.lower())
-    start = max(found.dest_start - _CONTEXT, 0) if found else 0
-    end = start + min(len(evidence), LONGEST_CELL // 4) + 2 * _CONTEXT
-    return "… " * (start > 0) + text[start:end] + " …" * (end < len(text))

@@ -9,6 +9,7 @@ from pathlib import Path
 import xxhash
 
 from dedup_assets.errors import DedupError
+from dedup_assets.review.viewing import Viewed
 from dedup_assets.store.files import read_json, write_json
 from dedup_assets.store.sheets import LONGEST_CELL, Row, read_sheet, write_sheet
 
@@ -43,13 +44,18 @@ def write_pairs(path: Path, columns: Mapping[str, Sequence[object]]) -> None:
         write_json(path.with_suffix(_WHOLE_TEXTS), whole)
 
 
-def read_pairs(paths: Sequence[Path]) -> list[LabelledPair]:
-    """Return the rows that have a label, each pair once."""
+def read_pairs(paths: Sequence[Path], result: Viewed | None = None) -> list[LabelledPair]:
+    """Return the rows that have a label, each pair once. A blank text is taken from `result`, by its id."""
     found: dict[tuple[str, frozenset[str]], tuple[Row, LabelledPair]] = {}
     for path in paths:
         rows = read_sheet(path, ["left", "right", "duplicate"])
         beside = (read_json(file) or {} for file in path.parent.glob(f"*{_WHOLE_TEXTS}"))
         whole = {key: text for each in beside for key, text in each.items()}
+        if result:
+            blank = [(row, side) for row in rows for side in ("left", "right") if row[f"{side}_id"] and not row[side]]
+            texts = result.texts_of(*result.decisions(*(row[f"{side}_id"] for row, side in blank)))
+            for (row, side), text in zip(blank, texts, strict=True):
+                row.cells[side] = text
         for row in rows:
             if (label := row.answer("duplicate")) is None:
                 continue
@@ -67,7 +73,9 @@ def read_pairs(paths: Sequence[Path]) -> list[LabelledPair]:
 
 def _text(row: Row, name: str, whole: Mapping[str, str]) -> str:
     if not row[name].strip():
-        raise row.fault(f"{name} is empty")
+        raise row.fault(
+            f"{name} is empty" + ". To take it from the result, add --snapshot DIR/SNAPSHOT" * bool(row[f"{name}_id"])
+        )
     cut = _CUT.search(row[name][-100:])
     if cut and cut[1] not in whole:
         raise row.fault(f"its text is cut short. Put the *{_WHOLE_TEXTS} file that dedup sample wrote beside this one")

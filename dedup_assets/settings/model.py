@@ -351,6 +351,13 @@ class EvaluationSet(Table):
     columns: Columns = Columns()
 
 
+class Report(Table):
+    """What the reports show."""
+
+    text: bool = True
+    label: str = "label?"
+
+
 class Resources(Table):
     """What a run may use. These never change its result."""
 
@@ -384,6 +391,7 @@ class Settings(Rules):
     eval: dict[str, EvaluationSet] = {}
     input: Input = Input()
     project: ProjectSettings = ProjectSettings()
+    report: Report = Report()
     resources: Resources = Resources()
     sources: dict[str, Rules] = {}
     split: Split = Split()

@@ -107,7 +107,7 @@ class Holding:
         if not self.rules.scope.match_unless_quoted:
             return np.zeros(len(records), np.bool_)
         everyone, scopes = self.step.distinct, self.step.column("exact_groups", "holding_scope")
-        keys = np.ascontiguousarray(self.step.collection(self.rule.view).digests[:, :8]).view(np.int64)[:, 0] + scopes
+        keys = self.step.collection(self.rule.view).short_digests().view(np.int64) + scopes
         distinct, counts = np.unique(keys[everyone], return_counts=True)
         return np.isin(keys[records], distinct[counts > 1])
 

@@ -13,9 +13,10 @@ from dedup_assets.history.index import FIXED_VIEW
 from dedup_assets.kernels.jit import Numbers
 from dedup_assets.matching.passages import united
 from dedup_assets.stages.leak_copies import COPY, find_copies
-from dedup_assets.stages.leak_overlaps import fields_of, items_of, text_keys
+from dedup_assets.stages.leak_overlaps import fields_of, items_of
 from dedup_assets.stages.step import Step, as_rows, numbers, table_of
 from dedup_assets.store.stage_files import Facts
+from dedup_assets.store.verdicts import pair_halves
 
 MARGIN = 200  # characters that are cut on each side of a hit
 
@@ -33,10 +34,10 @@ def build(step: Step) -> Facts:
         items = items[:0]
     db.lend("copies_of_items", find_copies(step, step.distinct) if len(items) else COPY.empty_table())
     _lend_items(step, items)
-    verdicts = [(int(pair[1:17], 16), int(pair[17:], 16), *said) for pair, said in step.job.verdicts.items()]
+    verdicts = [(*pair_halves(pair), *said) for pair, said in step.job.verdicts.items()]
     db.lend("verdicts", table_of(verdicts, _VERDICT))
     suspects = numbers(db.run("leaks/found")["record"])
-    db.lend("text_keys", {"record": suspects, "text_key": text_keys(step, suspects)})
+    db.lend("text_keys", {"record": suspects, "text_key": step.collection(FIXED_VIEW).short_digests(suspects)})
     judged = _ask_model(step)
 
     cutting = decontam.action == "cut" and step.records.editable

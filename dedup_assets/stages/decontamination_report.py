@@ -46,9 +46,9 @@ def notes_on_search(step: Step, report: dict[str, Any]) -> Iterator[str]:
     if short := sum(each["too_short"] for each in search["sets"]):
         yield f"Items with no field of {SHORTEST} tokens, which only a whole match can find: {short:,}."
     for each in search["popular_fields"][:1]:
-        start = " ".join(each["text"].split())[:70]
+        start = f": {' '.join(each['text'].split())[:70]!r}" if each["text"] else ""
         yield (
-            f"One field of an item is in {each['families']:,} unrelated records: {start!r}. "
+            f"One field of an item is in {each['families']:,} unrelated records{start}. "
             "If it is stock text, put it in decontam.allowlist. The report lists such fields."
         )
     if search["ignored_phrases"]:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from dedup_assets.history.index import FIXED_VIEW
 from dedup_assets.kernels.jit import Flags, Numbers
 from dedup_assets.kernels.leaders import first_within_gap
 from dedup_assets.settings import Rules, Settings
@@ -15,6 +16,7 @@ from dedup_assets.stages.step import Step, numbers
 from dedup_assets.stages.traits import Traits, classes
 from dedup_assets.store.records import FILE_HASH
 from dedup_assets.store.stage_files import Facts
+from dedup_assets.store.verdicts import pair_halves, pin_key
 
 
 def pools(settings: Settings) -> tuple[int | None, dict[str, int | None]]:
@@ -44,14 +46,17 @@ def build(step: Step) -> Facts:
         "rank": ranks.astype(np.uint32),
         "scope": scopes.astype(np.uint32),
         "holding_scope": holding_scopes.astype(np.uint32),
-        "is_protected": _protected(step, traits),
+        "is_protected": _protected(step, traits) | (pinned := _pinned(step)),
     }
     step.db.lend("ranked", columns)
     step.db.lend("documents", documents(step))
     copies = step.db.run("same_texts", eval_splits=step.eval_splits)
     firsts = _within_gaps(step, traits, ranks, *map(numbers, copies.columns))
     step.db.lend("copies", {"record": copies["record"], "first_copy": firsts})
-    return step.db.row("exact_groups") | {"time_column": traits.time_column if traits.times_were_read else None}
+    return step.db.row("exact_groups") | {
+        "pinned_records": int(pinned.sum()),
+        "time_column": traits.time_column if traits.times_were_read else None,
+    }
 
 
 def documents(step: Step) -> pa.Table:
@@ -101,6 +106,16 @@ def _protected(step: Step, traits: Traits) -> Flags:
         for condition in group.rules.keep.protect:
             protected |= group.members & traits.meeting(condition, "keep.protect")
     return protected
+
+
+def _pinned(step: Step) -> Flags:
+    pins, pinned = set(step.job.pins), np.zeros(len(step.records), np.bool_)
+    if pins:
+        digests = step.collection(FIXED_VIEW).short_digests()
+        records = np.flatnonzero(np.isin(digests, np.array([pair_halves(each)[1] for each in pins], np.uint64)))
+        ids = step.db.read("snapshot_inputs", "id")["id"].take(records).to_pylist()
+        pinned[records] = [pin_key(*each) in pins for each in zip(ids, digests[records].tolist(), strict=True)]
+    return pinned
 
 
 def _within_gaps(step: Step, traits: Traits, ranks: Numbers, records: Numbers, firsts: Numbers) -> Numbers:

@@ -6,7 +6,7 @@ import pyarrow as pa
 import xxhash
 
 from dedup_assets.history.index import FIXED_VIEW
-from dedup_assets.kernels.jit import Keys, Numbers
+from dedup_assets.kernels.jit import Numbers
 from dedup_assets.leaks.allowlist import Allowlist
 from dedup_assets.leaks.fields import SHORTEST, Fields, parts_of, token_keys
 from dedup_assets.leaks.overlap import Counted, Search
@@ -14,6 +14,7 @@ from dedup_assets.matching.collection import Collection
 from dedup_assets.stages.step import Step, numbers
 from dedup_assets.store.records import read_table
 from dedup_assets.store.stage_files import Facts
+from dedup_assets.store.verdicts import pair_halves
 from dedup_assets.workers import Workers
 
 OVERLAP = pa.schema(
@@ -42,11 +43,6 @@ def fields_of(step: Step) -> Fields:
     return step.once("fields", lambda: Fields.of(items_of(step), step.folder, step.workers))
 
 
-def text_keys(step: Step, records: Numbers) -> Keys:
-    """Return what identifies records' texts in a verdict."""
-    return np.ascontiguousarray(step.collection(FIXED_VIEW).digests[records, :8]).view(np.uint64)[:, 0]
-
-
 def build(step: Step) -> Facts:
     """Search every distinct training text, removed ones too."""
     decontam = step.settings.decontam
@@ -58,9 +54,9 @@ def build(step: Step) -> Facts:
         # A verdict can clear a record's first few fields, and a cut needs all of them.
         cutting, judged = (
             decontam.action == "cut",
-            np.array([int(pair[17:], 16) for pair in step.job.verdicts], np.uint64),
+            np.array([pair_halves(pair)[1] for pair in step.job.verdicts], np.uint64),
         )
-        in_full = np.isin(text_keys(step, np.arange(len(step.records))), judged) | cutting
+        in_full = np.isin(step.collection(FIXED_VIEW).short_digests(), judged) | cutting
         records = step.distinct[search.touched[step.distinct]]
         found, hits = search.overlaps(step.collection(FIXED_VIEW), records, in_full, step.workers, cutting)
         as_fields = numbers(found.filter(pl.col("score") >= 0.8)["field"].unique().to_arrow())

@@ -13,7 +13,15 @@ from dedup_assets.readers.columns import conformed
 from dedup_assets.stages.edited_text import edited_rows
 from dedup_assets.stages.step import Step, as_rows
 from dedup_assets.store.published import ALLOWLIST
-from dedup_assets.store.records import ONLY_PART, SHARD_RECORDS, Shard, filtered, parquet_writer, write_parquet
+from dedup_assets.store.records import (
+    ONLY_PART,
+    SHARD_RECORDS,
+    Shard,
+    filtered,
+    parquet_writer,
+    with_columns_added,
+    write_parquet,
+)
 from dedup_assets.store.texts import record_texts
 
 ADDED_COLUMNS = pa.schema({"copy_count": pa.int64(), "cluster_id": pa.large_string()})
@@ -22,27 +30,21 @@ _ID_COLUMNS = ["id", "cluster_id", "family_id", "canonical_id"]
 
 
 def kept_schema(stored: pa.Schema) -> pa.Schema:
-    """Add our columns to the input's. One of the input's that has such a name gets the prefix `input_`."""
-    taken, fields = {name.lower() for name in stored.names}, []
-    for field in stored:
-        name = field.name
-        if name.lower() in ADDED_COLUMNS.names:
-            while name.lower() in taken:
-                name = f"input_{name}"
-            taken.add(name.lower())
-        fields.append(field.with_name(name))
-    return pa.schema([*fields, *ADDED_COLUMNS])
+    """Add our columns to the input's."""
+    return with_columns_added(stored, ADDED_COLUMNS)
 
 
-def write_outputs(step: Step) -> None:
-    """Write the tables. Kept rows, decisions and passages are in the order of the input."""
+def write_outputs(step: Step, fates: pa.Table, wanted: Numbers) -> dict[int, str]:
+    """Write the tables, in the order of the input. Return the texts of the sorted `wanted` records, met on the way."""
     snapshot = step.job.snapshot
     inputs, marks = step.db.read("snapshot_inputs", "id", "source", "split", "file", "row"), step.db.run("passages")
     parts = _Parts(
         step,
         ids=inputs["id"].cast(pa.large_string()).combine_chunks(),
         origins=inputs.drop_columns("id"),
-        fates=step.db.run("decisions", snapshot=snapshot),
+        fates=fates,
+        wanted=wanted,
+        texts={},
         cuts=as_rows(step.db.read("edited_text")),
         marks=as_rows(marks.drop_columns("passage_id")),
         passage_ids=marks["passage_id"],
@@ -58,6 +60,7 @@ def write_outputs(step: Step) -> None:
     if step.settings.decontam.allowlist:
         (step.folder / ALLOWLIST).parent.mkdir()
         (step.folder / ALLOWLIST).write_text(step.job.allowlist, encoding="utf-8")
+    return parts.texts
 
 
 def _write_leaks(step: Step) -> None:
@@ -81,6 +84,8 @@ class _Parts:
     ids: pa.Array
     origins: pa.Table
     fates: pa.Table
+    wanted: Numbers
+    texts: dict[int, str]
     cuts: Numbers
     marks: Numbers
     passage_ids: pa.ChunkedArray
@@ -96,6 +101,9 @@ class _Parts:
             for number in numbers:
                 shard, (start, end) = records.shards[number], records.firsts[number : number + 2]
                 rows, own = records.read(shard), decisions[start - first : end - first]
+                if len(shown := self.wanted[slice(*self.wanted.searchsorted([start, end]))]):
+                    own_rows = pa.concat_tables(rows[row : row + 1] for row in shown - start)
+                    self.texts.update(zip(shown.tolist(), record_texts(own_rows, shard.text).to_pylist(), strict=True))
                 passages.append(self._passages(rows, shard, start))
                 cuts = self.cuts[slice(*self.cuts[:, 0].searchsorted([start, end]))] - [start, 0, 0]
                 columns = [

@@ -2,25 +2,35 @@
 
 import shutil
 from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 from dedup_assets.history.index import FIXED_VIEW, INDEX_RULES
+from dedup_assets.pages.changes import Changes
+from dedup_assets.pages.render import report_page
 from dedup_assets.stages import snapshot_index
+from dedup_assets.stages.run_report import EXHIBITS
 from dedup_assets.stages.step import Step
-from dedup_assets.store.files import link_file, link_tree
-from dedup_assets.store.published import FORMAT_VERSION, STORE, Manifest, Published, drop_unpublished, publish
+from dedup_assets.store.files import link_file, link_tree, read_json, write_json
+from dedup_assets.store.published import FORMAT_VERSION, PAGE, STORE, Manifest, Published, drop_unpublished, publish
 from dedup_assets.store.stage_files import TABLES
 
+_CHANGES_SHOWN = 5
 
-def build(step: Step, checks: Mapping[str, str]) -> Published:
-    """Publish. `checks` gives what each check said when it passed."""
+
+def build(step: Step, checks: Mapping[str, tuple[bool, str]]) -> Published:
+    """Publish. `checks` says of each whether it passed or only warned, and what it found."""
     job, before = step.job, step.before
     folder = job.output.results(job.snapshot) / uuid4().hex[:12]
     try:
         for table in before["run_report"].folder.iterdir():
             if table.is_dir():
                 link_tree(table, folder / table.name)
-        link_file(before["run_report"].folder / "report.json", folder / "report.json")
+        made = before["run_report"].folder
+        report = read_json(made / "report.json") | {"previous_run": _since(job.previous, made)}
+        write_json(folder / "report.json", report)
+        (folder / PAGE).write_text(report_page(report, read_json(made / EXHIBITS), checks), "utf-8", "backslashreplace")
         link_tree(before["snapshot_inputs"].folder, folder / "records")
         link_tree(before["evaluation_items"].folder, folder / "evaluation")
         link_tree(before["normalized_text"].folder / FIXED_VIEW.name, folder / "index" / "texts")
@@ -31,7 +41,7 @@ def build(step: Step, checks: Mapping[str, str]) -> Published:
         step.db.create(folder / STORE)
         for stage in later:
             step.db.copy_from(stage.folder / TABLES)
-        step.db.save("checks", {"name": list(checks), "finding": list(checks.values())})
+        step.db.save("checks", {"name": list(checks), "finding": [finding for _, finding in checks.values()]})
         about = {"snapshot": job.snapshot, "run_id": step.fingerprints["run_report"], "format_version": FORMAT_VERSION}
         step.db.save("published_snapshot", {name: [value] for name, value in about.items()})
         step.db.finish()
@@ -47,6 +57,7 @@ def build(step: Step, checks: Mapping[str, str]) -> Published:
             held_out_digest=before["evaluation_items"].facts["held_out_digest"],
             neighbours=job.neighbours,
             split_lasts=job.split_lasts,
+            pins=list(job.pins),
         )
         publish(job.output, folder, manifest, step.workers)
         if job.forgotten.whole:  # only an outright request gets this far, and it brings the name back into use
@@ -54,3 +65,19 @@ def build(step: Step, checks: Mapping[str, str]) -> Published:
     finally:
         drop_unpublished(job.output, job.snapshot)
     return Published.open(folder)
+
+
+def _since(previous: Published | None, made: Path) -> dict[str, Any] | None:
+    """Compare with the result that is replaced. Records that have left it are only counted: some were forgotten."""
+    if not previous or previous.damaged_files("decisions/") or previous.damaged_files("report.json"):
+        return None
+    changes, stated = Changes.between(previous.folder, made), read_json(previous.folder / "report.json")
+    forgot = stated["forgotten_records"] != read_json(made / "report.json")["forgotten_records"]
+    others_changed = stated["compared_with_snapshots"] and stated["earlier_snapshot_removed"]
+    return {
+        "run_id": stated["run_id"],
+        "settings": changes.settings,
+        "counts": changes.counts,
+        "records": changes.totals,
+        "examples": [] if forgot or others_changed else changes.examples(_CHANGES_SHOWN),
+    }

@@ -1,5 +1,7 @@
 """report.json, with the tables that it describes. The checks run on this stage's files."""
 
+from copy import deepcopy
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from dedup_assets.settings import Rules
 from dedup_assets.settings.profiles import merged
 from dedup_assets.stages.boilerplate_marks import SHOWN_CHARACTERS, excerpts
 from dedup_assets.stages.decontamination_report import describe_search
+from dedup_assets.stages.exhibits import Exhibits
 from dedup_assets.stages.keep_rules import LAST_RESORT
 from dedup_assets.stages.meaning import calibration_of, revision_of, threshold_of
 from dedup_assets.stages.notes import notes
@@ -28,17 +31,24 @@ REMOVED_KEYS = {
     "earlier_snapshot": "earlier_snapshot_removed",
     "decontam": "decontam_removed",
 }
+EXHIBITS = "exhibits.json"
 _SAMPLED_PER_KIND = 5
 
 
 def build(step: Step) -> Facts:
     """Write the outputs and the report."""
-    write_outputs(step)
+    fates = step.db.run("decisions", snapshot=step.job.snapshot)
+    exhibits, sample = Exhibits(step), step.db.run("removed_sample", per_kind=_SAMPLED_PER_KIND).to_pylist()
+    sampled = [row[key] for row in sample for key in ("record", "canonical") if row[key] is not None]
+    texts = write_outputs(step, fates, np.union1d(exhibits.records, np.array(sampled, np.int64)))
+    write_json(step.folder / EXHIBITS, exhibits.describe(texts))
     if (vectors := step.before["semantic_clusters"].folder / VECTORS).exists():
         link_tree(vectors, step.folder / VECTORS)
     entries, marks = step.db.run("index_entries"), step.marks(FIXED_VIEW)
     write_entries(step.folder / "index", entries, marks, step.sources.names)
-    report = _report(step)
+    report = _report(step) | {"removed_sample": [_shown(row, texts) for row in sample]}
+    if not step.settings.report.text:
+        report = _without_text(report)
     write_json(step.folder / "report.json", report | {"notes": notes(step, report)})
     survivors = xxhash.xxh3_128_hexdigest(numbers(entries.filter(entries["survives"])["record"]).data)
     counts = {key: report[key] for key in ("input_records", *REMOVED_KEYS.values(), "output_records")}
@@ -71,6 +81,7 @@ def _report(step: Step) -> dict[str, Any]:
         **{key: facts["snapshot_inputs"].get(key, 0) for key in ("rejected_records", "rejected_files")},
         "files_without_text": facts["exact_groups"]["files_without_text"],
         "forgotten_records": facts["snapshot_inputs"].get("forgotten_records", 0),
+        "pinned_records": facts["exact_groups"]["pinned_records"],
         "evaluation_records": facts["exact_groups"]["evaluation_records"],
         "near_dup_clusters": facts["verified_clusters"]["clusters"],
         "capped_records": facts["verified_clusters"]["capped_records"],
@@ -95,7 +106,6 @@ def _report(step: Step) -> dict[str, Any]:
         "settings": settings.stated(),
         "sources": [source | own.get(source["source"], usual) for source in sources],
         "stage_seconds": {name: stage.seconds for name, stage in step.before.items()},
-        "removed_sample": _sample(step),
     }
 
 
@@ -145,14 +155,15 @@ def _minhash(rules: Rules) -> dict[str, Any]:
     }
 
 
-def _sample(step: Step) -> list[dict[str, Any]]:
-    """Show the least similar removals of each kind: those are the ones to doubt."""
-    rows: list[dict[str, Any]] = step.db.run("removed_sample", per_kind=_SAMPLED_PER_KIND).to_pylist()
-    wanted = sorted({row[key] for row in rows for key in ("record", "canonical")} - {None})
-    texts = dict(
-        zip(wanted, step.records.take_texts(np.array(wanted, np.int64), step.workers).to_pylist(), strict=True)
-    )
-    for row in rows:
-        text, canonical = texts[row.pop("record")], texts.get(row.pop("canonical"))
-        row |= {"text": text[:SHOWN_CHARACTERS], "canonical_text": canonical and canonical[:SHOWN_CHARACTERS]}
-    return rows
+def _shown(row: dict[str, Any], texts: dict[int, str]) -> dict[str, Any]:
+    """Add the start of both texts to one of the least similar removals: those are the ones to doubt."""
+    text, canonical = texts[row.pop("record")], texts.get(row.pop("canonical"))
+    return row | {"text": text[:SHOWN_CHARACTERS], "canonical_text": canonical and canonical[:SHOWN_CHARACTERS]}
+
+
+def _without_text(report: dict[str, Any]) -> dict[str, Any]:
+    report = deepcopy(report)
+    quoting = report["boilerplate"]["commonest"], report["passages"]["most_repeated"], report["removed_sample"]
+    for row in chain(*quoting, report["decontamination"]["popular_fields"]):
+        row |= {key: None for key in ("text", "canonical_text") if key in row}
+    return report

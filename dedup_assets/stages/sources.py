@@ -1,5 +1,6 @@
 """Sources and their rules. Work is grouped by distinct rule, never by source: there can be thousands of sources."""
 
+import re
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Literal
@@ -36,6 +37,19 @@ def window_of(rules: Rules) -> int | None:
 def within_gap(days: Scores, other: Scores, gap: float) -> Flags:
     """Tell whether all exact copies of a text lie within a gap of another day. Rows of `days` are own, first, last."""
     return np.less_equal(np.maximum(other - days[:, 1], days[:, 2] - other), gap)
+
+
+def marks_evaluation(split: str, settings: Settings) -> bool:
+    """Tell whether a value of the split column does. `test` also stands for `Test` and `test_sft`."""
+    value = split.strip().lower()
+    return any(name.lower() in (value, re.split(r"[\W_\d]", value)[0]) for name in settings.decontam.eval_splits)
+
+
+def side_of(split: str, settings: Settings) -> str:
+    """Return train, validation or test for a value of the split column."""
+    if not marks_evaluation(split, settings):
+        return "train"
+    return "validation" if split.strip().lower().startswith(("val", "dev")) else "test"
 
 
 def matching_rule(rules: Rules) -> Hashable:

@@ -7,6 +7,7 @@ import xxhash
 
 from dedup_assets.errors import ImpossibleSplitError
 from dedup_assets.kernels.jit import Flags, Numbers, Scores
+from dedup_assets.stages.sources import side_of
 from dedup_assets.stages.split_groups import copies_across, entities, entity_ties
 from dedup_assets.stages.step import Step, as_rows, numbers
 from dedup_assets.stages.traits import NO_DAY, Traits
@@ -70,8 +71,8 @@ def known_days(step: Step) -> Scores:
 def given_sides(step: Step) -> Numbers:
     """Evaluation records are never put into training."""
     split = pl.Series(step.db.read("snapshot_inputs", "split")["split"]).fill_null("")
-    validating = split.str.contains(r"(?i)^\s*(val|dev)").to_numpy()
-    return np.where(split.is_in(step.eval_splits).to_numpy(), np.where(validating, VALIDATION, TEST), TRAIN)
+    sides = {each: NAMES.index(side_of(each, step.settings)) for each in split.unique()}
+    return split.replace_strict(sides, return_dtype=pl.Int64).to_numpy()
 
 
 def _groups(step: Step) -> Numbers:

@@ -1,6 +1,5 @@
 """What a stage or a check is handed: the job, a connection, workers, and the stages before it."""
 
-import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -24,7 +23,7 @@ from dedup_assets.matching.minhash import index_bands
 from dedup_assets.matching.spans import locate
 from dedup_assets.matching.text import View
 from dedup_assets.settings import Rules, Settings
-from dedup_assets.stages.sources import Sources
+from dedup_assets.stages.sources import Sources, marks_evaluation
 from dedup_assets.store.database import Database
 from dedup_assets.store.records import Records
 from dedup_assets.store.stage_files import Built
@@ -98,11 +97,9 @@ class Step:
 
     @property
     def eval_splits(self) -> list[str]:
-        """The values of the split column that mark evaluation records. `test` also stands for `Test` and `test_sft`."""
-        named = {name.lower() for name in self.settings.decontam.eval_splits}
-        values = self.before["snapshot_inputs"].facts["splits"]
+        """The values of the split column that mark evaluation records."""
         return [
-            each for each in values if named & {each.strip().lower(), re.split(r"[\W_\d]", each.strip().lower())[0]}
+            each for each in self.before["snapshot_inputs"].facts["splits"] if marks_evaluation(each, self.settings)
         ]
 
     @property

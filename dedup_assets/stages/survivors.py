@@ -47,10 +47,8 @@ def _scope_links(step: Step, leaders: Numbers) -> pa.Table:
     """Give each leader its best earlier leader in another scope, by the top-level rules."""
     rules, scopes = step.settings.rules, step.column("exact_groups", "scope")
     several = step.before["exact_groups"].facts["scopes"] > 1
-    if (
-        not several
-        and not step.sources.where(lambda own: bool(own.keep.protect) or own.scope.max_time_gap is not None).any()
-    ):
+    gaps = step.sources.where(lambda own: own.scope.max_time_gap is not None).any()
+    if not (several or gaps or step.before["exact_groups"].facts["protected_records"]):
         return _LINK.empty_table()
     apart = step.sources.where(lambda own: own.scope.cross_source == "off")
     party = Party(step.marked(view_of(rules)), leaders, (apart * (step.sources.codes + 1))[leaders])

@@ -18,6 +18,7 @@ from dedup_assets.workers import Workers
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 ALLOWLIST = "review/allowlist.txt"
+PAGE = "report.html"
 STORE = "store.duckdb"
 SOURCE_TABLES = ("records/", "evaluation/")  # everything else can be made again from these
 
@@ -59,6 +60,7 @@ class Manifest(BaseModel):
     held_out_digest: str | None
     neighbours: Neighbours
     split_lasts: bool = False  # a split that was asked for by command is made again by later runs
+    pins: list[str] = []
     files: dict[str, FileState] = {}
 
 

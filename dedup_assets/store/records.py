@@ -93,6 +93,19 @@ def read_table(folder: Path, columns: Sequence[str] | None = None) -> pa.Table:
         return pa.concat_tables(map(read, parts))
 
 
+def with_columns_added(stored: pa.Schema, added: pa.Schema) -> pa.Schema:
+    """Join two schemas. A column of the input that has the name of an added one gets the prefix `input_`."""
+    taken, fields = {name.lower() for name in stored.names}, []
+    for field in stored:
+        name = field.name
+        if name.lower() in added.names:
+            while name.lower() in taken:
+                name = f"input_{name}"
+            taken.add(name.lower())
+        fields.append(field.with_name(name))
+    return pa.schema([*fields, *added])
+
+
 def filtered(table: pa.Table, mask: NDArray[np.bool_]) -> pa.Table:
     """Keep some rows of a table of users' columns, which can be of types that Arrow can slice but not filter."""
     try:

@@ -12,7 +12,9 @@ from dedup_assets.errors import DedupError
 LONGEST_CELL = 30_000  # Excel cuts a cell at 32,767 UTF-16 units
 
 # What a spreadsheet would run, or turn into a number, a date or a truth value.
-_NOT_TEXT = re.compile(r"['\s]*[=+\-@＝＋－＠]|'*[\t\r]|'*(?:[\W\d]+|[\d.]+e[+-]?\d+|true|false)\Z", re.I)
+# The report's script uses the same pattern.
+NOT_TEXT = r"^(?:['\s]*[=+\-@＝＋－＠]|'*[\t\r]|'*(?:[ -@]+|[0-9.]+e[+-]?[0-9]+|true|false)(?![\s\S]))"
+_NOT_TEXT = re.compile(NOT_TEXT, re.I)
 _YES = {"yes", "y", "1", "1.0", "1,0", "true", "t", "ja", "wahr", "oui", "vrai", "si", "sí", "verdadero", "vero"}
 _NO = {"no", "n", "0", "0.0", "0,0", "false", "f", "nein", "falsch", "non", "faux", "falso"}
 _OPEN = {"", "?", "unsure", "undecided", "skip"}

@@ -1,10 +1,14 @@
-"""What judges have said of possible leaks. It outlives runs, and holds hashes, never text."""
+"""What judges have said of possible leaks, and which records are pinned.
+
+It outlives runs, and holds hashes, never text.
+"""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import xxhash
 from pydantic import TypeAdapter, ValidationError
 
 from dedup_assets.errors import DedupError
@@ -13,6 +17,21 @@ from dedup_assets.store.files import flush, read_json, write_json
 LEAK, CLEAN, UNDECIDED = "leak", "clean", "undecided"
 
 ByPair = dict[str, tuple[str, str]]  # verdict and judge, by the hashes of the item's text and the record's
+
+
+def pair_key(item_key: int, text_key: int) -> str:
+    """Name a pair of an item and a training text."""
+    return f"p{item_key:016x}{text_key:016x}"
+
+
+def pair_halves(key: str) -> tuple[int, int]:
+    """Undo `pair_key`."""
+    return int(key[1:17], 16), int(key[17:], 16)
+
+
+def pin_key(name: str, text_key: int) -> str:
+    """Name a record by its id and its text."""
+    return pair_key(xxhash.xxh3_64_intdigest(name.encode()), text_key)
 
 
 @dataclass(frozen=True)
@@ -45,6 +64,18 @@ class Verdicts:
         self.folder.mkdir(exist_ok=True)
         with (self.folder / "models.jsonl").open("a", encoding="utf-8") as file:
             file.write(f"\n{json.dumps([key, verdict])}")
+
+    def pins(self, snapshot: str) -> list[str]:
+        """Return the keys of the records that must stay."""
+        path = self.folder / "pins" / f"{snapshot}.json"
+        if path.exists() and not isinstance(read_json(path), list):
+            raise DedupError(f"{path} is damaged. Restore it, or delete it and pin the records again.")
+        return list(read_json(path) or [])
+
+    def set_pins(self, snapshot: str, keys: Collection[str]) -> None:
+        """Replace them, durably."""
+        write_json(path := self.folder / "pins" / f"{snapshot}.json", sorted(keys))
+        flush(path)
 
     def round(self, snapshot: str) -> int:
         """Count how often a snapshot's unanswered questions have been taken up again."""

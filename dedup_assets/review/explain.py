@@ -1,0 +1,139 @@
+"""`dedup explain`: why a record went or stayed."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from dedup_assets.pages.differences import Difference, Risk
+from dedup_assets.review.pair_tests import compare, is_evaluation, tokens_of
+from dedup_assets.review.viewing import Viewed
+from dedup_assets.settings import Rules
+
+Decision = dict[str, Any]
+
+_SHOWN = 5
+_RELATIONSHIPS = {
+    "same_file": "is the same file as",
+    "same_text": "has the same text as",
+    "near_copy": "is a near copy of",
+    "contained": "lies inside",
+    "paraphrase": "says the same as",
+}
+
+
+class Explanation(str):
+    """Text that shows as it is in a notebook."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def explain(result: Viewed, name: str, other_name: str | None = None) -> Explanation:
+    """Say why a record went or stayed. For two, say why they did or did not match."""
+    if other_name is None:
+        (decision,) = result.decisions(name)
+        where = f"{decision['file']}, row {decision['row']}" + f", source {decision['source']!r}" * bool(
+            decision["source"]
+        )
+        lines = [f"{name!r} ({where})", *(_stayed if decision["kept"] else _went)(result, decision)]
+        return Explanation("\n".join([*lines, *_leaks(result, decision)]))
+    one, other = result.decisions(name, other_name)
+    texts = result.texts_of(one, other)
+    fates = [f"{each['id']!r} {_fate(each)}." for each in (one, other)]
+    return Explanation(
+        "\n".join([*fates, *compare(result, one, other, *texts), *_difference(name, other_name, *texts)])
+    )
+
+
+def _fate(decision: Decision) -> str:
+    if decision["kept"]:
+        return "was kept"
+    return "was removed " + (f"for {decision['canonical_id']!r}" if decision["canonical_id"] else "as a leak")
+
+
+def _difference(name: str, other_name: str, text: str, other: str) -> list[str]:
+    difference = Difference.of(text, other)
+    if all(each.same for each in difference.stretches) and not difference.partial:
+        return ["Diff:     none, but for letter case and white space."] * bool(text.strip())
+    return [f"Diff:     [-only in {name!r}-] {{+only in {other_name!r}+}}", f"  {difference}"]
+
+
+def _rule(result: Viewed, rules: Rules, decision: Decision) -> str:
+    near = rules.near
+    if decision["relationship"] == "contained":
+        return f"containment.threshold = {rules.containment.threshold}, of its shingles"
+    if decision["relationship"] == "paraphrase":
+        own = next(each for each in result.report["sources"] if each["source"] == decision["source"])["semantic"]
+        return f"a cosine of {own['threshold']} or more by {own['model']}, confirmed by the calibration"
+    if decision["relationship"] == "near_copy":
+        return f"Jaccard similarity of {near.threshold} or more on {near.shingle}" + ", then confirmed" * bool(
+            near.confirmation
+        )
+    return "the same SHA-256, of the " + ("bytes" if decision["relationship"] == "same_file" else "normalised text")
+
+
+def _went(result: Viewed, decision: Decision) -> Iterator[str]:
+    if not decision["canonical_id"]:
+        yield "Removed:  it leaks an evaluation item, or a member of its cluster does.\nStage:    decontam"
+        return
+    name, snapshot = decision["canonical_id"], decision["canonical_snapshot"]
+    earlier = decision["removed_by"] == "earlier_snapshot"
+    place = f" in {snapshot!r}" * earlier
+    yield f"Removed:  it {_RELATIONSHIPS[decision['relationship']]} {name!r}, which stays{place}."
+    indirect = decision["removed_by"] == "exact" and decision["relationship"] not in ("same_text", "same_file")
+    yield f"Stage:    {decision['removed_by']}" + ", as a copy of a record that a later stage removed" * indirect
+    yield f"Rule:     {_rule(result, result.settings.rules_for(decision['source']), decision)}"
+    yield f"Score:    {decision['similarity']:.3f}"
+    output = result.published and result.published.output
+    if earlier and not (output and output.link(snapshot).exists()):
+        return
+    holder = Viewed.open(output.link(snapshot)) if earlier and output else result
+    (kept,) = holder.decisions(name)
+    texts = [*result.texts_of(decision), *holder.texts_of(kept)] if earlier else result.texts_of(decision, kept)
+    if kept["keep_rule"] and not earlier:
+        yield f"Choice:   the keep rule {kept['keep_rule']!r} chose that one of {kept['copy_count']:,} records."
+    if differing := Risk.of(texts[0], texts[1], decision["relationship"] == "contained").differs_in:
+        yield f"Caution:  they differ in {' and '.join(differing)}. near.must_agree keeps such pairs."
+    yield from _difference(decision["id"], name, *texts)
+
+
+def _stayed(result: Viewed, decision: Decision) -> Iterator[str]:
+    name, near = decision["id"], result.settings.rules_for(decision["source"]).near
+    own = result.scan("links").filter(id=name).collect().to_dicts()
+    if is_evaluation(result, decision):
+        yield "Kept:     it is an evaluation record, and those always stay."
+    elif decision["copy_count"] > 1:
+        others = result.scan("decisions").filter(canonical_id=name, kept=False).head(_SHOWN).collect()["id"]
+        yield f"Kept:     it stands for {decision['copy_count']:,} records, by the keep rule {decision['keep_rule']!r}."
+        yield f"Removed for it: {', '.join(map(repr, others))}" + " and more" * (decision["copy_count"] > _SHOWN + 1)
+    elif not decision["is_canonical"]:
+        yield f"Kept:     it is in the cluster of {decision['cluster_id']!r},"
+        yield "          but a pin, keep.protect, keep.copies or near.action spares it."
+    elif own:
+        yield "Kept:     it has a copy that the rules only link."
+    elif not result.texts_of(decision)[0].strip():
+        yield "Kept:     it has no text, so only an identical file could match it."
+    elif near.action == "off":
+        yield "Kept:     no other record of its scope has the same text, and near.action is off."
+    elif (tokens := tokens_of(result, decision)) < near.min_tokens:
+        yield f"Kept:     nothing in its scope has the same text, and its {tokens} tokens are under near.min_tokens."
+    else:
+        yield f"Kept:     it passed against no kept record of its scope, at {near.threshold} on {near.shingle}."
+    for link in own:
+        place = f" in {link['other_snapshot']!r}" * (link["other_snapshot"] != result.report["snapshot"])
+        how = _RELATIONSHIPS[link["relationship"]]
+        yield f"Linked:   it {how} {link['other_id']!r}{place} ({link['similarity']:.3f})."
+    yield "To see why it does or does not match another record, give both ids."
+
+
+def _leaks(result: Viewed, decision: Decision) -> Iterator[str]:
+    rows = result.scan("leaks").filter(pl.col("train_id") == decision["id"]).head(_SHOWN).collect()
+    for row in rows.to_dicts():
+        judged = f", judged {row['verdict']} by {row['judge']}" if row["judge"] else ""
+        label = "Leak:    " if row["is_leak"] else "No leak: "
+        item = f"item {row['eval_id']!r} of {row['eval_set']!r}"
+        yield f"{label} {item}, layer {row['layer']}, score {row['score']:.3f}{judged}"
+        yield f"  {' '.join(row['evidence'].split())}"

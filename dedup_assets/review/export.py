@@ -1,0 +1,158 @@
+"""`dedup export`: the records as one file, or as a folder for the Hugging Face hub, with a dataset card."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import polars as pl
+import pyarrow as pa
+
+from dedup_assets.errors import DedupError
+from dedup_assets.readers.columns import conformed
+from dedup_assets.review.card import dataset_card
+from dedup_assets.review.viewing import Viewed
+from dedup_assets.stages.sources import side_of
+from dedup_assets.store.records import (
+    SHARD_RECORDS,
+    filtered,
+    open_parquet,
+    parquet_writer,
+    read_table,
+    with_columns_added,
+)
+from dedup_assets.store.texts import as_text, holds_strings, with_inner_columns
+
+FORMATS = ("parquet", "jsonl", "csv")
+
+_DECIDED = [
+    "cluster_id",
+    "is_canonical",
+    "canonical_id",
+    "kept",
+    "removed_by",
+    "relationship",
+    "similarity",
+    "copy_count",
+]
+_FORMULA, _NUMBER = r"^\s*[=+\-@＝＋－＠]|^[\t\r]", r"^[+-]?\d+([.,]\d+)?$"
+
+
+def export(
+    result: Viewed, out: Path, everything: bool = False, kind: str | None = None, verbatim: bool = False
+) -> list[Path]:
+    """Write the records and their card, and return the paths. Nothing that exists is replaced.
+
+    `out` is a file if its suffix names a format, and else a folder with a file for each split.
+    """
+    named = out.suffix.lower().removeprefix(".")
+    as_file, kind = named in FORMATS, kind or (named if named in FORMATS else "parquet")
+    if kind not in FORMATS or (named and named != kind):
+        raise DedupError(f"Give a file that ends in .{', .'.join(FORMATS)}, or a folder whose name has no dot.")
+    card = out.with_suffix(".card.md") if as_file else out / "README.md"
+    if taken := [path for path in (out, card) if path.exists() and not (path.is_dir() and not any(path.iterdir()))]:
+        raise DedupError(f"{taken[0]} exists already. Delete it, or choose another --out.")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=out.parent, prefix=".dedup-") as draft:
+        counts: dict[str, int] = {}
+        with ExitStack() as stack:
+            writers: dict[str, Callable[[pa.Table], None]] = {}
+            for table in _tables(result, everything):
+                for split, part in [("train", table)] if as_file else _by_split(result, table):
+                    if split not in writers:
+                        writers[split] = stack.enter_context(_writer(Path(draft, split), part.schema, kind, verbatim))
+                    writers[split](part)
+                    counts[split] = counts.get(split, 0) + len(part)
+        files = {split: out if as_file else out / f"{split}.{kind}" for split in sorted(counts)}
+        card.parent.mkdir(exist_ok=True)
+        for split, path in files.items():
+            Path(draft, split).rename(path)
+    listed = {split: (path.name, counts[split]) for split, path in files.items()}
+    card.write_text(dataset_card(result.report, listed, everything, kind == "csv" and not verbatim), encoding="utf-8")
+    return [*files.values(), card]
+
+
+def _tables(result: Viewed, everything: bool) -> Iterator[pa.Table]:
+    """Yield the rows in order, a few at a time, each with its side if a split was made."""
+    added = read_table(result.folder / "decisions", _DECIDED if everything else ["kept"])
+    if result.report.get("splits"):
+        added = added.append_column("assigned_split", read_table(result.folder / "splits", ["split"])["split"])
+    if not everything:
+        added = added.filter(added["kept"]).drop_columns("kept")
+    first, records = 0, result.records
+    for table in (
+        (conformed(records.read(each), records.schema) for each in records.shards) if everything else _kept(result)
+    ):
+        schema = with_columns_added(table.schema, added.schema)
+        yield pa.Table.from_arrays([*table.columns, *added[first : first + len(table)].columns], schema=schema)
+        first += len(table)
+
+
+def _kept(result: Viewed) -> Iterator[pa.Table]:
+    for path in sorted((result.folder / "kept").glob("*.parquet")):
+        with open_parquet(path) as file:
+            yield file.schema_arrow.empty_table()
+            yield from map(file.read_row_group, range(file.num_row_groups))
+
+
+def _by_split(result: Viewed, table: pa.Table) -> Iterator[tuple[str, pa.Table]]:
+    """Evaluation records must not end up in a file called train."""
+    if result.report.get("splits"):
+        sides = pl.Series(table["assigned_split"])
+    else:
+        names = [name for name in result.report["columns"]["split"] if name in result.records.fields]
+        values = (
+            pl.Series(as_text(with_inner_columns(table, names)[names[0]]))
+            if names
+            else pl.repeat("", len(table), eager=True)
+        )
+        sides = values.fill_null("").replace(
+            {each: side_of(each, result.settings) for each in values.fill_null("").unique()}
+        )
+    for side in sides.unique().sort():
+        yield side, filtered(table, (sides == side).to_numpy())
+
+
+@contextmanager
+def _writer(path: Path, schema: pa.Schema, kind: str, verbatim: bool) -> Iterator[Callable[[pa.Table], None]]:
+    if kind == "parquet":
+        with parquet_writer(path, schema, [each.name for each in schema if holds_strings(each.type)]) as writer:
+            yield lambda table: writer.write_table(table, SHARD_RECORDS) if len(table) else None
+        return
+    with path.open("wb") as file:
+
+        def write(table: pa.Table) -> None:
+            frame = pl.DataFrame(pa.table([_plain(each, kind) for each in table.columns], names=table.column_names))
+            if kind == "jsonl":
+                frame.write_ndjson(file)
+                return
+            frame = frame if verbatim else _guarded(frame)
+            frame.write_csv(file, include_header=not file.tell(), include_bom=not file.tell() and not verbatim)
+
+        yield write
+
+
+def _plain(column: pa.ChunkedArray, kind: str) -> pa.ChunkedArray:
+    """Spell out what the format has no type for."""
+    own, types = column.type, pa.types
+    native = (
+        types.is_integer(own)
+        or types.is_floating(own)
+        or types.is_boolean(own)
+        or types.is_timestamp(own)
+        or types.is_date(own)
+    )
+    nested = types.is_nested(own) and not any(word in str(own) for word in ("binary", "map<", "extension<"))
+    return column if native or (nested and kind == "jsonl") else as_text(column)
+
+
+def _guarded(frame: pl.DataFrame) -> pl.DataFrame:
+    """Put an apostrophe before what a spreadsheet would run."""
+
+    def guard(cells: pl.Series) -> pl.Series:
+        return ("'" + cells).zip_with(cells.str.contains(_FORMULA) & ~cells.str.contains(_NUMBER), cells)
+
+    names = guard(pl.Series(frame.columns))
+    return pl.DataFrame(
+        {name: guard(each) if each.dtype == pl.String else each for name, each in zip(names, frame, strict=True)}
+    )

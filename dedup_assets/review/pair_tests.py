@@ -1,0 +1,119 @@
+"""Two records of a result, taken through each test in turn."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from dedup_assets.comparing.reading import Reading
+from dedup_assets.comparing.second_tests import SecondTests
+from dedup_assets.kernels.overlap import CONTAINED, Test
+from dedup_assets.matching.collection import Collection
+from dedup_assets.matching.pairs import score_pairs
+from dedup_assets.matching.text import View
+from dedup_assets.review.viewing import Viewed
+from dedup_assets.settings import Rules
+from dedup_assets.stages.sources import marks_evaluation, test_of, view_of
+from dedup_assets.stages.traits import Traits
+from dedup_assets.workers import Workers
+
+Decision = dict[str, Any]
+
+
+def is_evaluation(result: Viewed, decision: Decision) -> bool:
+    """Tell whether the split column marks a record for evaluation."""
+    return marks_evaluation(decision["split"] or "", result.settings)
+
+
+def tokens_of(result: Viewed, decision: Decision) -> int:
+    """Return a record's length."""
+    return int(Collection.open(result.texts, View()).tokens[decision["record"]])
+
+
+def compare(result: Viewed, one: Decision, other: Decision, text: str, other_text: str) -> Iterator[str]:
+    """Give each test's outcome, and then the reason for what happened."""
+    rules = result.settings.rules_for(one["source"])
+    pair = Collection.of_texts(pa.array([text, other_text], pa.large_string()), view_of(rules), None, Workers())
+    test, near = test_of(rules), rules.near
+    same = bool((pair.digests[0] == pair.digests[1]).all() and pair.characters[0])
+    jaccard = _score(pair, 0, 1, test._replace(threshold=0.0))
+    inside = [_score(pair, own, 1 - own, Test(test.width, 0.0, CONTAINED)) for own in (0, 1)]
+    yield f"Exact:    the normalised texts {'are the same' if same else 'differ'}."
+    if not same:
+        yield f"Near:     Jaccard similarity {jaccard:.3f} on {near.shingle}, against a threshold of {near.threshold}."
+        yield f"Inside:   {inside[0]:.0%} of the first is in the second, and {inside[1]:.0%} the other way."
+    if one["cluster_id"] == other["cluster_id"]:
+        direct = one["cluster_id"] in (one["id"], other["id"])
+        member = one if other["id"] == one["cluster_id"] else other
+        how = (
+            f"as {member['relationship']} ({member['similarity'] or 1:.3f})"
+            if direct
+            else f"through {one['cluster_id']!r}"
+        )
+        yield f"Match:    they are in one cluster, {how}." + " Each was tested against that record only." * (not direct)
+        return
+    reasons = [*_apart(result, rules, one, other)]
+    if not same:
+        reasons += _unlike(result, rules, pair, [one, other], [text, other_text], jaccard)
+    if not reasons:
+        joined = [each for each in (one, other) if each["cluster_id"] != each["id"] or not each["kept"]]
+        reasons = [f"{each['id']!r} leads no cluster, and records are tested only against leaders" for each in joined]
+    usual = "they pass, but shared no band or lay in too crowded a bucket, or one of them is protected"
+    yield f"No match: {'; '.join(reasons) or usual}."
+
+
+def _score(pair: Collection, own: int, other: int, test: Test) -> float:
+    scores = score_pairs(pair, np.array([own]), pair, np.array([other]), test, Workers())
+    return float(np.nan_to_num(scores).clip(0)[0])
+
+
+def _apart(result: Viewed, rules: Rules, one: Decision, other: Decision) -> Iterator[str]:
+    if held := [each["id"] for each in (one, other) if is_evaluation(result, each)]:
+        yield f"{held[0]!r} is an evaluation record, and those join no cluster"
+    theirs = result.settings.rules_for(other["source"])
+    if one["source"] != other["source"] and not (rules.scope.cross_source == "remove" and rules == theirs):
+        yield "they are in different sources (scope.cross_source)"
+    traits, rows = Traits(result.records, result.settings.columns, Workers(2)), [one["record"], other["record"]]
+    if any(pl.Series(values).gather(rows).n_unique() > 1 for values in traits.parting(rules)):
+        yield "they differ in their time slice, their attachments or a column that must match (scope.*)"
+    if (gap := rules.scope.max_time_gap) is not None and np.ptp(traits.days("scope.max_time_gap")[rows]) > gap:
+        yield f"they are over {gap:g} days apart (scope.max_time_gap)"
+
+
+def _unlike(
+    result: Viewed, rules: Rules, pair: Collection, decisions: list[Decision], texts: list[str], jaccard: float
+) -> Iterator[str]:
+    near, test = rules.near, test_of(rules)
+    if near.action == "off":
+        yield "near.action is off"
+    elif jaccard < near.threshold:
+        yield "their similarity is under the threshold"
+    elif pair.tokens.min() < near.min_tokens:
+        yield f"one has {pair.tokens.min()} tokens, and under near.min_tokens only exact copies match"
+    elif not _score(pair, 0, 1, test):
+        yield "they are repetitive, and fail on longer shingles"
+    elif pair.view == View() and not _score(pair.with_marks(_marks(result, decisions)), 0, 1, test):
+        yield "without their boilerplate, they are under the threshold"
+    else:
+        tests = SecondTests(rules, result.records.structured)
+        left, right = (Reading(text, rules.normalize.case == "fold") for text in texts)
+        failures = [tests.failure(left, right), tests.failure(right, left)]
+        if all(failures):
+            yield f"they fail the second test {failures[0]}"
+
+
+def _marks(result: Viewed, decisions: list[Decision]) -> np.ndarray:
+    """Only one record of each text has marks, so take those of any with the same text."""
+    marks, digests = (
+        np.load(result.folder / "index" / "marks.npy"),
+        Collection.open(result.texts, View()).short_digests(),
+    )
+    found = [np.empty((0, 3), np.int64)]
+    for place, decision in enumerate(decisions):
+        same = np.flatnonzero(digests == digests[decision["record"]])
+        own = marks[np.isin(marks[:, 0], same)]
+        chosen = decision["record"] if decision["record"] in own[:, 0] or not len(own) else own[0, 0]
+        found.append(own[own[:, 0] == chosen] * [0, 1, 1] + [place, 0, 0])
+    return np.concatenate(found)
