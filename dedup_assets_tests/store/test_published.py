@@ -11,6 +11,9 @@ from dedup_assets import DedupError, Lookup
 from dedup_assets.job import plan_again
 from dedup_assets.pipeline import STAGES
 from dedup_assets.recheck import recheck
+from dedup_assets.review.explain import explain
+from dedup_assets.review.export import export
+from dedup_assets.review.viewing import Viewed
 from dedup_assets.store.database import STORAGE_VERSION
 from dedup_assets.store.output import check_snapshot_name, natural_order
 from dedup_assets_tests.support import ROOT, carry_out, rows
@@ -41,6 +44,9 @@ def test_a_store_saved_in_format_1_opens_whole(site):
     before = old.decisions
     assert (len(before), len(old.kept), before["ferry-reprint"]["canonical_id"]) == (28, 20, "ferry")
     assert all(verdict.passed for verdict in recheck(old.path).values())
+    assert "near copy of 'ferry'" in explain(Viewed.open(old.path), "ferry-reprint")
+    assert "in one cluster" in explain(Viewed.open(old.path), "ferry-reprint", "ferry")
+    assert len(export(Viewed.open(old.path), site.path / "all.jsonl", True)[0].read_text().splitlines()) == 28
     text = old.table("kept").filter(id="rules")["text"][0] + " Signed."
     assert Lookup(site.output.root).find(text)["other_id"].to_list() == ["rules"]
     assert site.run(rows("new", [text], source="office"), {"scope.cross_snapshot": "remove"}, "2026-02").kept == set()
