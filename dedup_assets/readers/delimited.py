@@ -42,7 +42,7 @@ def _chunks(source: Source, wanted: Wanted, lines: Iterator[str], encoding: str)
             taken.append(line)
             yield line
 
-    quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if source.options.quotes else csv.QUOTE_NONE
+    quoting: Literal[0, 3] = csv.QUOTE_NONE if source.options.quotes is False else csv.QUOTE_MINIMAL
     reader = csv.reader(
         noted(chain(top[above:], lines)), delimiter=separator, quoting=quoting, strict=True, skipinitialspace=spaced
     )

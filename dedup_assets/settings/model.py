@@ -120,7 +120,8 @@ class Input(Table):
     unit: Literal["file", "page", "chapter"] = "file"
     source: Literal["column", "folder"] = "column"
     table: str | None = None
-    quotes: bool = True
+    quotes: bool | None = None
+    furniture: Literal["drop", "keep"] = "drop"
 
 
 class Normalize(Table):
