@@ -36,11 +36,10 @@ class Difference:
     partial: bool
 
     @classmethod
-    def of(cls, left: str, right: str) -> "Difference":
+    def of(cls, left: str, right: str, longest: int = LONGEST_COMPARED) -> "Difference":
         """Align the words, whatever their case and the white space between them."""
-        one, other = (_PIECE.findall(text[:LONGEST_COMPARED]) for text in (left, right))
-        numbered: dict[str, int] = {}
-        codes = ([numbered.setdefault(word.rstrip().casefold(), len(numbered)) for word in own] for own in (one, other))
+        one, other = (_PIECE.findall(text[:longest]) for text in (left, right))
+        codes = (list(map(str.casefold, map(str.rstrip, own))) for own in (one, other))
         spans, done = [], (0, 0)
         for start, other_start, size in Indel.opcodes(*codes).as_matching_blocks():
             if (start, other_start) != done:
@@ -56,7 +55,7 @@ class Difference:
             stretches.append(Stretch(same, *(_shortened(words, head, tail) for words in sides)))
             shown += min(max(map(len, sides)), head + tail)
         unshown = sum(not same for same, _, _ in spans[len(stretches) :])
-        return cls(stretches, unshown, max(len(left), len(right)) > LONGEST_COMPARED)
+        return cls(stretches, unshown, max(len(left), len(right)) > longest)
 
     def __str__(self) -> str:
         def marked(stretch: Stretch) -> str:

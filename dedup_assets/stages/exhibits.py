@@ -22,7 +22,7 @@ Row = dict[str, Any]
 
 _BINS, _SAMPLED_CANDIDATES = 40, 2000
 _SHOWN = {"riskiest": 30, "edge": 25, "clusters": 8, "leaks": 40, "phrases": 40}
-_WEIGHED_FOR_RISK = 20_000  # characters of each text
+_COMPARED = 20_000  # characters of each text, unless one lies inside the other
 _EMBEDDED_BYTES = 2_000_000  # of whole texts, for the download
 _OPENING = 160
 
@@ -158,7 +158,7 @@ class _Pairs:
     def risk(self, row: Row) -> Risk:
         if row["other"] is None:
             return Risk([], [])
-        own, other = (self._texts[row[key]][:_WEIGHED_FOR_RISK] for key in ("record", "other"))
+        own, other = (self._texts[row[key]][:_COMPARED] for key in ("record", "other"))
         contained = row["relationship"] == "contained"
         return Risk.of(own, self._texts[row["other"]][:LONGEST_COMPARED] if contained else other, contained)
 
@@ -166,6 +166,7 @@ class _Pairs:
         record, other = key = row["record"], row["other"]
         if key not in self._cards:
             texts = self._texts[record], self._texts.get(other, "")
+            longest = LONGEST_COMPARED if row["relationship"] == "contained" else _COMPARED
             self._cards[key] = {
                 "id": self._ids[record],
                 "other_id": self._ids.get(other) or row["earlier_id"],
@@ -174,7 +175,7 @@ class _Pairs:
                 "similarity": row["similarity"],
                 "differs_in": risk.differs_in,
                 "own_words": len(risk.own_words),
-                "difference": asdict(Difference.of(*texts))
+                "difference": asdict(Difference.of(*texts, longest))
                 if self._step.settings.report.text and other is not None
                 else None,
                 "place": None if other is None else len(self._labelled),
