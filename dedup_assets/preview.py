@@ -22,7 +22,7 @@ from dedup_assets.run import Observer, Run
 from dedup_assets.settings import Settings
 from dedup_assets.settings.model import Location
 from dedup_assets.store.output import Output
-from dedup_assets.store.records import Records, Shard, filtered, read_table
+from dedup_assets.store.records import FILE, FILE_HASH, Records, Shard, filtered, read_table
 from dedup_assets.workers import Workers
 
 _MOST_ALIKE = 50  # sampled from the records that share one lowest shingle
@@ -86,7 +86,7 @@ def _sample(records: Records, size: int, workers: Workers) -> Numbers:
         return np.arange(len(records))
 
     def lots(shard: Shard) -> np.ndarray:
-        collection = Collection.of_texts(records.texts(shard), View(), None, Workers())
+        collection = Collection.of_texts(_texts(records, shard), View(), None, Workers())
         lowest = signatures(collection, np.arange(shard.count), 5, 1)[:, 0]
         return np.where(collection.sizes >= 5, lowest, collection.digests[:, :4].copy().view(np.uint32)[:, 0])
 
@@ -102,9 +102,25 @@ def _rows(records: Records, chosen: Numbers) -> pa.Table:
     wanted = np.zeros(len(records), np.bool_)
     wanted[chosen] = True
     masks = zip(records.shards, np.split(wanted, records.firsts[1:-1]), strict=True)
+
+    def read(shard: Shard) -> pa.Table:
+        table = records.read(shard)
+        place = table.schema.get_field_index("text")
+        return table.set_column(place, "text", _texts(records, shard)) if shard.documents else table
+
     return pa.concat_tables(
-        conformed(filtered(records.read(shard), mask), records.schema) for shard, mask in masks if mask.any()
+        conformed(filtered(read(shard), mask), records.schema) for shard, mask in masks if mask.any()
     )
+
+
+def _texts(records: Records, shard: Shard) -> pa.Array:
+    """A file without text matches by its checksum. The sample is a plain table, so there that is its text."""
+    texts = records.texts(shard)
+    if not shard.documents:
+        return texts
+    own = pl.DataFrame(records.read(shard, ["id", FILE, FILE_HASH])).with_columns(text=pl.Series(texts))
+    part = pl.col(FILE_HASH) + pl.col("id").str.strip_prefix(pl.col(FILE))
+    return own.select(pl.when(pl.col("text") == "").then(part).otherwise("text")).to_series().rechunk().to_arrow()
 
 
 def _removals(decisions: pl.DataFrame, ids: list[str], texts: list[str]) -> list[Removal]:

@@ -1,5 +1,7 @@
 """dedup forget"""
 
+import shlex
+from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated
 
@@ -8,6 +10,8 @@ from typer import Option
 from dedup_assets.cli.options import ProjectPath
 from dedup_assets.cli.terminal import say
 from dedup_assets.errors import DedupError, ImpossibleSplitError
+
+_IDS_TRIED = 3
 
 
 def forget(
@@ -28,6 +32,7 @@ def forget(
     from dedup_assets.orchestration.erasure import erase_runs
     from dedup_assets.project import Project
     from dedup_assets.settings.model import Split
+    from dedup_assets.store.records import FILE
 
     conditions = [each.partition("=") for each in where or []]
     if not (ids or where or snapshot) or not all(equals for _, equals, _ in conditions):
@@ -53,12 +58,20 @@ def forget(
             name = next_rerun(output)
         return first is not None
 
+    def advice(missing: list[str]) -> str:
+        """Pages, chapters and messages have ids of their own, and share only their file."""
+        with suppress(DedupError):  # no snapshot has that column
+            for name in missing[:_IDS_TRIED]:
+                if prepare(output, Request([], {FILE: name}, snapshot)).chosen:
+                    return f" For all parts of that file, use --where {shlex.quote(f'{FILE}={name}')}"
+        return ""
+
     with output.locked():
         require_models(output)
         resumed = not dry_run and carry_out()
         found = prepare(output, Request(ids or [], {name: value for name, _, value in conditions}, snapshot))
         if not found.chosen and not resumed:
-            raise DedupError("No stored record matches, so nothing was forgotten.")
+            raise DedupError(f"No stored record matches, so nothing was forgotten.{advice(found.missing)}")
         lines = [
             f"{len(chosen.numbers):,} of {len(chosen.records):,} records in {name}"
             for name, chosen in found.chosen.items()
@@ -69,5 +82,5 @@ def forget(
             carry_out()
     say(f"\n{'Would forget' if dry_run else 'Forgotten'}: {'; '.join(lines) or 'what was asked for before'}.")
     if found.missing:
-        say(f"No record has the id: {', '.join(found.missing)}", aside=True)
+        say(f"No record has the id: {', '.join(found.missing)}.{advice(found.missing)}", aside=True)
     say("Input files, and anything that you saved or exported yourself, are not touched.")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import duckdb
 import pyarrow as pa
+from duckdb.sqltypes import DuckDBPyType
 
 from dedup_assets.readers.files import Source
 from dedup_assets.store.records import SHARD_BYTES, SHARD_RECORDS, open_parquet
@@ -15,6 +16,7 @@ from dedup_assets.store.records import SHARD_BYTES, SHARD_RECORDS, open_parquet
 Chunks = Iterator[Callable[[], pa.Table]]
 
 _BATCH_ROWS = 1024
+_UNFIT = {"hugeint", "uhugeint", "bignum", "varint", "interval", "bit", "union", "time with time zone"}
 
 
 def table_chunks(table: pa.Table) -> Chunks:
@@ -50,10 +52,24 @@ def duckdb_chunks(source: Source, scratch: Path) -> Chunks:
             chosen = source.options.table or (next(iter(tables)) if len(tables) == 1 else "")
             if chosen not in tables:
                 raise source.fault(f"choose a table with --set input.table=NAME. It has: {', '.join(tables) or 'none'}")
-            quoted = ".".join('"{}"'.format(part.replace('"', '""')) for part in tables[chosen])
-            yield from _gathered(database.table(quoted).to_arrow_reader(_BATCH_ROWS))
+            table = database.table(".".join(map(_quoted, tables[chosen])))
+            columns = (
+                f"{name}{'::VARCHAR' * _is_unfit(kind)} AS {name}"
+                for name, kind in zip(map(_quoted, table.columns), table.types, strict=True)
+            )
+            yield from _gathered(table.project(", ".join(columns)).to_arrow_reader(_BATCH_ROWS))
     except duckdb.Error as error:
         raise source.fault(f"cannot be read ({str(error).splitlines()[0]}).") from None
+
+
+def _quoted(name: str) -> str:
+    return '"{}"'.format(name.replace('"', '""'))
+
+
+def _is_unfit(kind: DuckDBPyType) -> bool:
+    """Tell whether Arrow or Parquet would refuse or change some values of a type."""
+    inner = kind.children if kind.id in ("list", "array", "struct", "map") else []
+    return kind.id in _UNFIT or any(_is_unfit(each) for _, each in inner if isinstance(each, DuckDBPyType))
 
 
 def _gathered(batches: Iterable[pa.RecordBatch]) -> Chunks:

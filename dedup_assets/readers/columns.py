@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from dedup_assets.errors import DedupError
+from dedup_assets.readers.files import BadInputError
 from dedup_assets.settings import Columns
 from dedup_assets.store.texts import as_text, holds_messages, holds_strings, spelled, with_inner_fields
 
@@ -31,21 +32,27 @@ class Roles:
 class Wanted:
     """The columns that settings name, and the table of settings that names them.
 
-    `likely` serves where those are unset.
+    `likely` serves where those are unset. `advice` ends the message for a column that is not found.
     """
 
     columns: Columns
     setting: str = "columns"
     likely: Columns = field(default_factory=Columns)
+    advice: str = ""
+
+
+def require_distinct(names: Sequence[str], file: str) -> None:
+    """Refuse a table in which a name does not say which column is meant."""
+    if len(set(names)) < len(names):
+        raise BadInputError(
+            f'{file} has two columns named "{next(name for name in names if names.count(name) > 1)}". Rename one.'
+        )
 
 
 def find_roles(names: Sequence[str], wanted: Wanted, file: str) -> Roles:
     """Match a file's columns to the roles."""
     shown = ", ".join(names[:_NAMES_SHOWN]) + (", ..." if len(names) > _NAMES_SHOWN else "")
-    if len(set(names)) < len(names):
-        raise DedupError(
-            f'{file} has two columns named "{next(name for name in names if names.count(name) > 1)}". Rename one.'
-        )
+    require_distinct(names, file)
 
     def find(role: str, named: str | None) -> str | None:
         matches = columns_named(names, role if named is None else named)
@@ -54,7 +61,10 @@ def find_roles(names: Sequence[str], wanted: Wanted, file: str) -> Roles:
         if len(matches) != 1:
             option = shlex.quote(f"{wanted.setting}.{role}=NAME")
             problem = "several columns like" if matches else "no column"
-            raise DedupError(f'{file} has {problem} "{named or role}". It has: {shown}. Choose one with --set {option}')
+            raise DedupError(
+                f'{file} has {problem} "{named or role}". It has: {shown}. '
+                f"Choose one with --set {option}{wanted.advice}"
+            )
         return matches[0]
 
     def single(role: str) -> str | None:
@@ -106,13 +116,22 @@ def columns_named(names: Sequence[str], sought: str) -> list[str]:
 def column_of(values: list[Any]) -> pa.Array | pa.ChunkedArray:
     """Make a column of Python values.
 
-    If no one type holds them all unchanged, it is text, with JSON for what was not.
+    If no one type holds them all unchanged, it is text, with JSON for what was not. In objects, that is so for
+    each field by itself.
     """
     if _of_one_kind(values):
         try:
             return pa.array(values)
         except (pa.ArrowException, OverflowError):
             pass
+    if set(map(type, values)) - {type(None)} == {dict}:
+        keys = dict.fromkeys(chain.from_iterable(filter(None, values)))
+        if 0 < len(keys) <= MOST_FIELDS and all(isinstance(key, str) for key in keys):
+            fields = pa.table({key: column_of([each.get(key) if each else None for each in values]) for key in keys})
+            absent = pa.array([each is None for each in values])
+            return pa.StructArray.from_arrays(
+                [each.combine_chunks() for each in fields.columns], list(keys), mask=absent
+            )
     return spelled(values)
 
 
@@ -124,6 +143,19 @@ def common_type(kinds: Sequence[pa.DataType]) -> pa.DataType | None:
         ]
     except pa.ArrowException:
         return None
+
+
+def common_fields(kinds: Sequence[pa.DataType]) -> pa.DataType | None:
+    """Return a type for objects, with text for just those fields that no one type holds."""
+    kinds = [kind for kind in kinds if kind != pa.null()]
+    if not all(map(pa.types.is_struct, kinds)):
+        return None
+    fields: dict[str, list[pa.DataType]] = {}
+    for each in chain.from_iterable(kinds):
+        fields.setdefault(each.name, []).append(each.type)
+    return pa.struct(
+        {name: common_type(own) or common_fields(own) or pa.large_string() for name, own in fields.items()}
+    )
 
 
 def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from dedup_assets.readers.columns import Wanted
 from dedup_assets.readers.files import LONGEST_ROW, Source
-from dedup_assets.readers.grids import HEADER_WITHIN, column_names, header_place, is_blank, unnamed
+from dedup_assets.readers.grids import HEADER_WITHIN, column_names, header_place, is_blank, repeats, unnamed
 from dedup_assets.store.records import SHARD_BYTES, SHARD_RECORDS
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -61,11 +61,15 @@ def _chunks(source: Source, wanted: Wanted, lines: Iterator[str], encoding: str)
             cells, problem = [], f"a quotation is not closed as it should be ({error}). {_QUOTE_ADVICE}"
         raw = "".join(taken)
         if (not raw.isascii() and _UNDECODED.search(raw)) or (not header and "\0" in raw):
-            problem = source.misencoded(encoding)
-        elif not problem and (is_blank(cells) or (header and [cells[0].removeprefix("\ufeff"), *cells[1:]] == header)):
+            problem = source.misencoded(encoding, raw.encode("utf-8", "surrogateescape"))
+        elif not problem and (is_blank(cells) or repeats([cells[0].removeprefix("\ufeff"), *cells[1:]], header)):
             continue
+        elif len(taken) > 1 and separator == "\t" and source.options.quotes is None and _all_rows(taken, header):
+            problem = f"{len(taken)} lines could be a row each, or one row with a quoted cell. {_QUOTE_ADVICE}. "
+            problem += "If they are not, --set input.quotes=true"
         elif header and not problem and not _fits(cells, header):
-            problem = f"it has {len(cells)} cells, and the header {len(header)}. " + _QUOTE_ADVICE * ('"' in raw)
+            problem = f"it has {len(cells)} cell{'s' * (len(cells) > 1)}, and the header {len(header)}. "
+            problem += _QUOTE_ADVICE * ('"' in raw)
         if problem and not header:
             raise source.fault(problem, number)
         if problem:
@@ -79,6 +83,11 @@ def _chunks(source: Source, wanted: Wanted, lines: Iterator[str], encoding: str)
                 yield partial(_table, header, rows)
                 rows, size = [], 0
     yield partial(_table, header, rows)
+
+
+def _all_rows(lines: list[str], header: list[str]) -> bool:
+    """TSV is often written without quoting, and then two stray marks swallow the rows between them."""
+    return len(header) > 1 and all(line.count("\t") + 1 == len(header) for line in lines if line.strip())
 
 
 def _fits(cells: list[str], header: list[str]) -> bool:

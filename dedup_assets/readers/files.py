@@ -1,5 +1,6 @@
 """What every reader is given: a file, its bytes and its text, and somewhere to put what is broken."""
 
+import codecs
 import io
 import lzma
 import os
@@ -7,9 +8,10 @@ import shutil
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -23,7 +25,6 @@ from dedup_assets.settings.model import Input
 LONGEST_ROW = 1 << 28  # bytes of one row, message or document of text or markup
 MOST_UNPACKED = 1 << 31  # bytes that are read from one zip archive
 _KEPT_CONTENT = 1 << 20
-_ENCODING_ADVICE = "Name its encoding, such as --set input.encoding=cp1252"
 
 
 class BadInputError(DedupError):
@@ -108,27 +109,56 @@ class Source:
     def decode(self, data: bytes, declared: str | None = None) -> str:
         """Decode by the byte order mark, or the declaration, or the setting."""
         encoding, mark = read_bom(data)
-        encoding = encoding or declared or self.options.encoding
+        encoding = encoding or declared or self._named_encoding([data])
         try:
             text = data[len(mark or b"") :].decode(encoding)
         except UnicodeDecodeError as error:
-            raise self.fault(self.misencoded(encoding), error.object.count(b"\n", 0, error.start) + 1) from None
+            raise self.fault(self.misencoded(encoding, data), error.object.count(b"\n", 0, error.start) + 1) from None
         if "\0" in text and 50 * text.count("\0") > max(len(text), 50):
-            raise self.fault(f"it has NUL characters, so it is no text in {encoding}. {_ENCODING_ADVICE}")
+            raise self.fault(f"it has NUL characters, so it is no text in {encoding}. {_encoding_advice(data)}")
         return text
 
     def encoding_of(self, stream: io.BufferedReader) -> str:
         """Read a byte order mark, if there is one, and return the encoding of what follows."""
         encoding, mark = read_bom(stream.peek(4)[:4])
         stream.read(len(mark or b""))
-        return encoding or self.options.encoding
+        return encoding or self._named_encoding(self._blocks())
 
-    def misencoded(self, encoding: str) -> str:
+    def misencoded(self, encoding: str, data: bytes = b"") -> str:
         """Say that some bytes are not in an encoding."""
-        return f"it is not valid {encoding}." + f" {_ENCODING_ADVICE}" * (encoding == self.options.encoding)
+        return f"it is not valid {encoding}." + f" {_encoding_advice(data)}" * (encoding == self.options.encoding)
+
+    def _blocks(self) -> Iterator[bytes]:
+        with self.stream() as stream:
+            yield from iter(partial(stream.read, 1 << 20), b"")
+
+    def _named_encoding(self, blocks: Iterable[bytes]) -> str:
+        """An 8-bit encoding takes any bytes, so it would garble UTF-8 without an error."""
+        if (encoding := self.options.encoding) != "utf-8" and _is_utf8_beyond_ascii(blocks):
+            raise self.fault(
+                f"it is valid UTF-8, which input.encoding={encoding} would garble. "
+                "Give it a byte order mark, or convert the other files to UTF-8 and unset input.encoding."
+            )
+        return encoding
 
     def _is_about(self, error: OSError) -> bool:
         return error.filename is not None and os.fspath(error.filename) == os.fspath(self.path)
+
+
+def _is_utf8_beyond_ascii(blocks: Iterable[bytes]) -> bool:
+    decoder, beyond = codecs.getincrementaldecoder("utf-8")(), False
+    try:
+        for block in blocks:
+            beyond |= not decoder.decode(block).isascii()
+        decoder.decode(b"", final=True)
+    except UnicodeDecodeError:
+        return False
+    return beyond
+
+
+def _encoding_advice(data: bytes) -> str:
+    example = "utf-16-le (or utf-16-be)" if b"\0" in data else "cp1252"
+    return f"Name its encoding, such as --set input.encoding={example}"
 
 
 class Archive(zipfile.ZipFile):

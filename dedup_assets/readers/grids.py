@@ -12,6 +12,11 @@ def is_blank(cells: Sequence[object]) -> bool:
     return not any(cell is not None and (not isinstance(cell, str) or cell.strip()) for cell in cells)
 
 
+def repeats(cells: Sequence[object], header: Sequence[object]) -> bool:
+    """Tell whether a row is the header again. With a single column, it may as well be a text."""
+    return cells == header and sum(not is_blank([cell]) for cell in header) > 1
+
+
 def header_place(rows: Sequence[Sequence[object]], wanted: Wanted) -> int | None:
     """Return the first row that names the text column."""
     named = (place for place, row in enumerate(rows[:HEADER_WITHIN]) if text_columns(column_names(row), wanted))

@@ -1,5 +1,7 @@
 """Input files to stored shards. Parquet is copied as it is, unless its row groups are too large to be tasks."""
 
+import json
+import shlex
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -18,7 +20,7 @@ from dedup_assets.readers.delimited import delimited_chunks
 from dedup_assets.readers.discovery import Found, InputFile, file_state, identify
 from dedup_assets.readers.documents.batch import Copies, folder_columns, read_documents, read_spreadsheet
 from dedup_assets.readers.files import BadInputError, Rejection, Source
-from dedup_assets.readers.formats import OPAQUE, TABLES, compression_of
+from dedup_assets.readers.formats import DOCUMENTS, OPAQUE, TABLES, compression_of
 from dedup_assets.readers.json_lines import json_chunks
 from dedup_assets.readers.pieces import Outcome, Piece, store
 from dedup_assets.readers.remote import RemoteFile
@@ -49,6 +51,9 @@ class Ingested:
 def ingest(files: Sequence[InputFile], wanted: Wanted, options: Input, folder: Path, workers: Workers) -> Ingested:
     """Store the files' rows under `folder`: the tables, and then the documents."""
     folder.mkdir(parents=True, exist_ok=True)
+    if formats := sorted({file.format for file in files} & DOCUMENTS.keys()):
+        only = shlex.quote(f"input.formats={json.dumps(formats)}")
+        wanted = replace(wanted, advice=f", or read only the documents with --set {only}")
     labels = {file.name: file.label for file in files if isinstance(file.content, RemoteFile) or file.format in TABLES}
     with tempfile.TemporaryDirectory(dir=folder) as scratch, Sandbox() as sandbox:
         files = _downloaded(files, Path(scratch), workers)

@@ -74,7 +74,9 @@ def _objects(source: Source, blocks: Iterator[str]) -> Iterator[Callable[[], pa.
             except json.JSONDecodeError as error:
                 if ended or (error.pos < len(text) - 16 and "Unterminated" not in error.msg):
                     where = line + text.count("\n", start, error.pos)
-                    raise source.fault(f"not valid JSON ({error.msg}).", where) from None
+                    cut = ended and ("Unterminated" in error.msg or not text[error.pos :].strip())
+                    cause = "the file is cut short" if cut else error.msg.removesuffix(" at")
+                    raise source.fault(f"not valid JSON ({cause}).", where) from None
                 break
             found.append((line, _bytes(text[start:end])))
             line, place = line + text.count("\n", start, end), end
@@ -112,7 +114,7 @@ def _parse(source: Source, lines: Iterable[tuple[int, bytes]]) -> pa.Table:
 
 
 def _reason(source: Source, line: bytes, error: ValueError) -> str:
-    if line.decode(errors="ignore").encode() != line:
-        return source.misencoded(source.options.encoding)
+    if line.decode(errors="ignore").encode() != line or b"\0" in line[:2]:
+        return source.misencoded(source.options.encoding, line)
     cause = re.sub(r" at line \d+ column \d+$", "", str(error))
     return f"not valid JSON ({'a lone surrogate, or ' * ('hex escape' in cause)}{cause})."

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from dedup_assets.readers.columns import common_type
+from dedup_assets.readers.columns import common_fields, common_type
 from dedup_assets.store.records import Records, Shard
 from dedup_assets.store.texts import holds_strings
 
@@ -17,7 +17,7 @@ def common_schema(records: Records, schemas: Sequence[pa.Schema]) -> tuple[pa.Sc
             kinds.setdefault(column.name, {}).setdefault(column.type, []).append(shard)
 
     def lossless_type(name: str) -> pa.DataType | None:
-        common = common_type(list(kinds[name]))
+        common = common_type(list(kinds[name])) or common_fields(list(kinds[name]))
         try:
             for shard in (
                 shard

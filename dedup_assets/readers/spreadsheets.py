@@ -8,9 +8,9 @@ from pathlib import Path
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook
 
-from dedup_assets.readers.columns import Wanted, column_of, find_roles, text_columns
+from dedup_assets.readers.columns import Wanted, column_of, find_roles, require_distinct, text_columns
 from dedup_assets.readers.files import MOST_UNPACKED, Archive, Source
-from dedup_assets.readers.grids import column_names, header_place, is_blank, unnamed
+from dedup_assets.readers.grids import column_names, header_place, is_blank, repeats, unnamed
 from dedup_assets.store.records import SHARD_RECORDS
 from dedup_assets.store.texts import spelled
 
@@ -36,7 +36,8 @@ def sheet_tables(source: Source, wanted: Wanted, scratch: Path) -> Iterator[pa.T
         find_roles(column_names(sheets[0][0]), wanted, source.label)
     for rows, place in zip(sheets, places, strict=True):
         if place is not None:
-            yield from _table(rows[place], [row for row in rows[place + 1 :] if row != rows[place]], wanted)
+            require_distinct(column_names(header := rows[place]), source.label)
+            yield from _table(header, [row for row in rows[place + 1 :] if not repeats(row, header)], wanted)
 
 
 def _table(header: Sequence[object], rows: Sequence[Sequence[object]], wanted: Wanted) -> Iterator[pa.Table]:

@@ -49,13 +49,16 @@ def pdf(pages, head=None, password=None, chapters=(), scan=None):
     return bytes(document.output())
 
 
-def word(chapters, header="Confidential"):
+def word(chapters, header="Confidential", scan=None):
     document = docx.Document()
     document.sections[0].header.paragraphs[0].text = header
     for title, *paragraphs in chapters:
         document.add_heading(title, 1)
         for text in paragraphs:
             document.add_paragraph(text[:3]).add_run(text[3:]).bold = True
+    if scan:
+        Image.new("RGB", (20, 28), scan).save(picture := io.BytesIO(), "png")
+        document.add_picture(picture)
     document.save(buffer := io.BytesIO())
     return buffer.getvalue()
 
@@ -105,6 +108,11 @@ def mail(text, attachment=None, subtype="plain", charset="utf-8", **headers):
     if attachment:
         message.add_attachment(attachment, "application", "octet-stream", filename="a.bin")
     return message.as_bytes()
+
+
+def alternatives(plain, markup):
+    head = b"Subject: s\nContent-Type: multipart/alternative; boundary=B\n\n"
+    return b"%s--B\n\n%s\n--B\nContent-Type: text/html\n\n%s\n--B--\n" % (head, plain, markup)
 
 
 def mailbox(*messages):

@@ -1,15 +1,23 @@
 import gzip
+import io
 import os
 import re
 
+import docx
 import pytest
 
 from dedup_assets import DedupError
+from dedup_assets.preview import preview
 from dedup_assets.readers import sandbox
 from dedup_assets.readers.documents import batch
 from dedup_assets.readers.documents.furniture import without_furniture
 from dedup_assets.readers.documents.web import html_text
+from dedup_assets.readers.files import Source
+from dedup_assets.readers.formats import format_of
 from dedup_assets.recheck import recheck
+from dedup_assets.run import Observer
+from dedup_assets.settings import Settings
+from dedup_assets.settings.model import Input
 from dedup_assets_tests.readers import samples
 from dedup_assets_tests.readers.samples import save, texts
 from dedup_assets_tests.support import command
@@ -30,7 +38,7 @@ def one_book(site, prose):
             "cp1252"
         ),
         "a.xml": f'<!DOCTYPE b SYSTEM "book.dtd"><b><!-- x -->{nested.replace("é", "&eacute;")}</b>',
-        "a.pdf": samples.pdf(pages, head="Annual Report 2023", chapters=[1, 2, 3]),
+        "a.pdf": samples.pdf(pages, head="Annual Report", chapters=[1, 2, 3]),
         "a.epub": samples.epub(chapters),
         "a.docx": samples.word(chapters),
         "a.idml": samples.idml(chapters),
@@ -75,6 +83,97 @@ def test_furniture_goes_and_figures_that_only_look_like_it_stay():
         "a well-known deduplication is well-known to non-Europeans, continued",
         "\nOne",
     ]
+
+
+@pytest.mark.parametrize(
+    ("head", "staying"),
+    [
+        ("Account 111", ["Account 111", "", ""]),
+        ("Account 111, page {page} of 3", ["Account 111, page", "", ""]),
+        ("Invoice no. {serial}", ["Invoice no. 100", "Invoice no. 101", "Invoice no. 102"]),
+        ("#{serial}", ["#100", "#101", "#102"]),
+        ("Page no. {serial}", ["", "", ""]),
+        ("Contract, page {page} of 3", ["", "", ""]),
+    ],
+)
+def test_a_running_line_keeps_its_figures_but_not_the_page_number(head, staying):
+    pages = [f"{head.format(page=n + 1, serial=n + 100)}\nContract\n{body}" for n, body in enumerate("abc")]
+    assert [page.replace("Contract\n", "")[:-1].strip() for page in without_furniture(pages)] == staying
+
+
+def test_furniture_can_be_kept(site):
+    bodies = ["Rent is due.", "No pets.", "No parties."]
+    for name in ("Ann", "Bob"):
+        save(site, f"in/{name}.pdf", samples.pdf(bodies, head=name))
+        save(site, f"in/{name}.txt", "\f".join(f"{name}\n{body}" for body in bodies))
+    assert [len(site.run(site.path / "in", {"input.furniture": each}).kept) for each in ("drop", "keep")] == [1, 4]
+
+
+def read(site, name, content):
+    source = Source(name, name, save(site, name, content), format_of(name, {}), Input())
+    return next(batch._records(source))[1]
+
+
+SHOWN = [
+    (
+        "a.html",
+        "10<sup>2</sup> 10<sup>-2</sup> 11<sub>2</sub> 1<sup>st</sup> H<sub>2</sub>O",
+        "10^2 10^-2 11^2 1st H2O",
+    ),
+    ("a.html", "Loading<noscript>The post</noscript><noscript>Enable JavaScript.</noscript>", "Loading\nThe post"),
+    (
+        "a.md",
+        "List<String>, List<Object>, <title> and <your name>",
+        "List<String>, List<Object>, <title> and <your name>",
+    ),
+    ("a.md", "<kbd>a</kbd><br>b <img src=x> <!-- c --> `<i>` <svg><path/></svg>", "a\nb <i>"),
+    ("a.xml", '<r xml:lang="en"><note>A long export</note><o who="Bob" amount="9"/></r>', "A long export\n9 Bob"),
+    ("a.xml", '<r><p>Export</p><o who="Robert Ray"/></r>', "Export\nRobert Ray"),
+    ("a.xml", '<s id="a"><para>See <ulink url="a/long/address">10<sup>2</sup></ulink></para></s>', "See 10^2"),
+    ("a.eml", samples.alternatives(b"Please view in HTML.", b"<p>Your order shipped"), "Your order shipped"),
+    ("a.eml", samples.alternatives(b"> Your order *shipped*", b"<p>Your order shipped"), "> Your order *shipped*"),
+    ("a.docx", samples.word([["Meeting moved."]]), "Meeting moved."),
+]
+
+
+@pytest.mark.parametrize(("name", "content", "text"), SHOWN, ids=range(len(SHOWN)))
+def test_what_tells_documents_apart_is_in_their_text(site, name, content, text):
+    assert read(site, name, content).text == text
+
+
+def test_an_exponent_in_word_stays_apart(site):
+    document = docx.Document()
+    document.add_paragraph("10").add_run("2").font.superscript = True
+    document.save(buffer := io.BytesIO())
+    assert read(site, "a.docx", buffer.getvalue()).text == "10^2"
+
+
+def test_html_without_readable_words_still_keeps_messages_apart(site):
+    one, other = (read(site, "a.eml", samples.alternatives(b"See the HTML.", each)) for each in (b"\xe9", b"\xe8"))
+    assert (one.text, one.columns != other.columns) == ("See the HTML.", True)
+
+
+def test_a_cover_note_matches_only_with_the_same_scans(site, prose):
+    for kind, text in (("note", prose.line(40)), ("report", prose.line(400))):
+        for number, colour in enumerate(("red", "blue", "red")):
+            save(site, f"in/{kind}{number}.docx", samples.word([[text]], str(number), colour))
+    assert site.run(site.path / "in").kept == {"note0.docx", "note1.docx", "report0.docx"}
+
+
+def test_lookup_and_forget_know_how_the_files_were_read(site):
+    path = save(site, "in/a.txt", "café\fthé".encode("cp1252"))
+    site.run(path.parent, {"input.encoding": "cp1252", "input.unit": "page"})
+    found = command("lookup", site.output.root, path, save(site, "in/b.bin", b"\0"))
+    assert (found.stdout.count("same_text"), "b.bin has no text to look up" in found.stderr) == (2, True)
+    assert "--where file=a.txt" in command("forget", site.output.root, "--id", "a.txt").stderr
+
+
+def test_a_preview_counts_identical_files_without_text(site):
+    blank = samples.mailbox(samples.mail("", Subject="one"), samples.mail("", Subject="two"))
+    for name, content in {"a.bin": b"1", "b.bin": b"1", "c.bin": b"2", "d.mbox": blank}.items():
+        save(site, f"in/{name}", content)
+    (outcome,) = preview([site.path / "in"], {"usual": Settings()}, 10, Observer())
+    assert [(each.id, each.canonical_id) for each in outcome.removals] == [("b.bin", "a.bin")]
 
 
 def test_html_keeps_words_whole_blocks_apart_and_code_as_it_is():
@@ -141,6 +240,8 @@ LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))
 BAD = {
     "locked.pdf": (samples.pdf(["secret"], password="word"), "password"),
     "cut.pdf": (samples.pdf(["text"] * 3)[:-200], "no whole PDF"),
+    "empty.pdf": (b"", "it is empty"),
+    "page.pdf": ("<html>404</html>", "no PDF file"),
     "cut.docx": (samples.word([["a"]])[:-200], "no whole docx"),
     "drm.epub": (
         samples.epub([["a"]], **{"META-INF/encryption.xml": '<e><CipherReference URI="book/part%209.xhtml"/></e>'}),
@@ -149,7 +250,7 @@ BAD = {
     "empty.epub": (samples.zipped({"a": "b"}), "lacks"),
     "latin.txt": (b"one\ncaf\xe9", "line 2: it is not valid utf-8"),
     "latin.html": (b"<p>caf\xe9", "not valid utf-8"),
-    "wide.txt": ("no mark".encode("utf-16-le"), "NUL"),
+    "wide.txt": ("no mark".encode("utf-16-le"), "input.encoding=utf-16-le"),
     "cut.xml": ("<a>\n<b>text", "line 2: not valid XML"),
     "laughs.xml": (f'<!DOCTYPE a [<!ENTITY e0 "ha">{LAUGHS}]><a>&e10;</a>', "amplification"),
     "outside.xml": ('<!DOCTYPE a [<!ENTITY x SYSTEM "good.txt">]><a>&x;</a>', "not valid XML"),

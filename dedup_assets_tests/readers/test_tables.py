@@ -48,7 +48,8 @@ def read(chunks):
 def test_any_cells_come_back_from_csv(tmp_path_factory, records, mark):
     (path := tmp_path_factory.mktemp("csv") / "a.csv").write_bytes(written(records, delimiter=mark).encode())
     assert (
-        read(delimited.delimited_chunks(Source("a.csv", "a.csv", path, "csv", Input()), Wanted(Columns()))) == records
+        read(delimited.delimited_chunks(Source("a.csv", "a.csv", path, "csv", Input(quotes=True)), Wanted(Columns())))
+        == records
     )
 
 
@@ -156,6 +157,7 @@ BAD_FILES = {
     "a.arrow": b"ARROW1 and no more",
     "a.xlsx": b"PK\x03\x04",
     "a.duckdb": b"no database" * 2000,
+    "twins.csv": b"id,text,text\na,b,c\n",
     "wide.csv": written(RECORDS).encode("utf-16-le"),
 }
 
@@ -182,6 +184,59 @@ def test_quotation_marks_can_be_plain_text(site):
     with pytest.raises(DedupError, match=r"input\.quotes=false"):
         site.run(path)
     assert texts(site.run(path, {"input.quotes": False})) == {"a": '"Stop," she said'}
+
+
+def test_stray_quotation_marks_do_not_swallow_rows(site):
+    path = save(site, "a.tsv", 'id\ttext\na\t"Open\nb\tmiddle\nc\tclosed"\n')
+    with pytest.raises(DedupError, match=r"line 2: 3 lines .*input\.quotes"):
+        site.run(path)
+    assert [len(site.run(path, {"input.quotes": each}).kept) for each in (False, True)] == [3, 1]
+
+
+def test_a_single_column_can_hold_its_own_name(site):
+    assert kept(site.run(save(site, "a.csv", "text\na\ntext\n")))["text"].to_pylist() == ["a", "text"]
+
+
+@pytest.mark.parametrize(("name", "content"), [("a.txt", "é"), ("a.csv", "text\né"), ("a.jsonl", '{"text": "é"}')])
+def test_utf8_is_not_garbled_by_another_encoding(site, name, content):
+    with pytest.raises(DedupError, match=f"{name}: it is valid UTF-8"):
+        site.run(save(site, name, content), {"input.encoding": "cp1252"})
+
+
+@pytest.mark.parametrize("files", ["aa", "ab"])
+def test_only_the_mixed_field_of_an_object_becomes_text(site, files):
+    lines = ['{"m": {"body": "a", "year": 2020}}\n', '{"m": {"body": "b", "year": "none"}}\n{"m": null}\n']
+    for name in set(files):
+        save(site, f"in/{name}.jsonl", "".join(line for own, line in zip(files, lines, strict=True) if own == name))
+    assert kept(site.run(site.path / "in", {"columns.text": "m.body"}))["m"].to_pylist() == [
+        {"body": "a", "year": "2020"},
+        {"body": "b", "year": "none"},
+        None,
+    ]
+
+
+def test_duckdb_types_that_parquet_lacks_become_text(site):
+    with duckdb.connect(site.path / "a.duckdb") as database:
+        database.execute(f"CREATE TABLE t AS SELECT 'a' AS text, {2**127 - 1} AS n, [INTERVAL 1 MONTH] AS \"a.b\"")
+    assert kept(site.run(site.path / "a.duckdb")).to_pylist() == [
+        {"text": "a", "n": str(2**127 - 1), "a.b": "[1 month]"}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("package.json", '{"name": "x"}', """--set 'input.formats=["text"]'"""),
+        ("a.json", '[{"text": "cu', "(the file is cut short)"),
+        ("a.csv", "id,text\na\n", "it has 1 cell,"),
+        ("a.csv", "text\na\n".encode("utf-16-le"), "input.encoding=utf-16-le"),
+        ("a.jsonl", '{"text": "a"}'.encode("utf-16-le"), "input.encoding=utf-16-le"),
+    ],
+)
+def test_a_refusal_names_the_real_cause(site, name, content, message):
+    save(site, "in/letter.txt", "a")
+    with pytest.raises(DedupError, match=re.escape(message)):
+        site.run(save(site, f"in/{name}", content).parent)
 
 
 def test_a_row_past_the_limit_is_refused(site, monkeypatch):

@@ -20,6 +20,8 @@ from dedup_assets.store.records import ATTACHMENTS
 _POSTMARK = re.compile(rb"From \S* .*\d\d:\d\d.*\d{4}|From -?\s*$")
 _ESCAPED = re.compile(rb"^>(>*From )", re.M)
 _HEADERS = {"from": "From", "to": "To", "cc": "Cc", "subject": "Subject", "message_id": "Message-ID"}
+_WORD = re.compile(r"\w+")
+_LEAST_COVERED = 0.8  # of the HTML's words. A plain alternative with fewer is a stub.
 _CUT_SHORT = (errors.CloseBoundaryNotFoundDefect, errors.StartBoundaryNotFoundDefect, errors.InvalidBase64LengthDefect)
 
 
@@ -87,12 +89,10 @@ def _gather(source: Source, part: EmailMessage, texts: list[str], attached: list
     if part.is_multipart():
         inner = cast(list[EmailMessage], part.get_payload())
         if part.get_content_type() == "multipart/alternative":
-            plain = [
-                each for each in inner if each.get_content_type() == "text/plain" and str(each.get_payload()).strip()
-            ]
-            inner = plain[:1] or [each for each in inner if each.get_content_type() != "text/plain"][:1]
-        for each in inner:
-            _gather(source, each, texts, attached)
+            _choose(source, inner, texts, attached)
+        else:
+            for each in inner:
+                _gather(source, each, texts, attached)
     else:
         data, kind = cast(bytes, part.get_payload(decode=True) or b""), part.get_content_type()
         declared = (
@@ -106,3 +106,24 @@ def _gather(source: Source, part: EmailMessage, texts: list[str], attached: list
             texts.append(source.decode(data, declared))
     if any(isinstance(defect, _CUT_SHORT) for defect in part.defects):
         raise source.fault("the message is cut short: one of its parts does not end.")
+
+
+def _choose(source: Source, forms: list[EmailMessage], texts: list[str], attached: list[str]) -> None:
+    """Collect the plain alternative, unless it only stands in for the HTML."""
+    plain = [each for each in forms if each.get_content_type() == "text/plain" and str(each.get_payload()).strip()]
+    rich = [each for each in forms if each.get_content_type() == "text/html" or each.is_multipart()]
+    if not (plain and rich):
+        for each in (plain or rich or [each for each in forms if each.get_content_type() != "text/plain"])[:1]:
+            _gather(source, each, texts, attached)
+        return
+    own, shown, pictures = list[str](), list[str](), list[str]()
+    _gather(source, plain[0], own, attached)
+    try:
+        _gather(source, rich[0], shown, pictures)
+    except BadInputError:  # the plain text may be a stub, so the bytes of the rest must match too
+        leaves = (cast(bytes, each.get_payload(decode=True) or b"") for each in rich[0].walk())
+        shown, pictures = [], [hashlib.sha256(data).hexdigest() for data in leaves if data]
+    has, wanted = (set(_WORD.findall(" ".join(each).casefold())) for each in (own, shown))
+    is_stub = len(has & wanted) < _LEAST_COVERED * len(wanted)
+    texts += shown if is_stub else own
+    attached += pictures if is_stub or not wanted else []

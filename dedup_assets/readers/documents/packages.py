@@ -1,5 +1,6 @@
 """Zip archives of XML: EPUB, DOCX and IDML."""
 
+import hashlib
 import posixpath
 import re
 from collections.abc import Iterator
@@ -10,12 +11,22 @@ from urllib.parse import unquote
 
 from lxml import etree
 
-from dedup_assets.readers.documents import CHAPTER_BREAK, FEWEST_CHARACTERS, PAGE_BREAK, Document
+from dedup_assets.readers.documents import (
+    CHAPTER_BREAK,
+    FEWEST_CHARACTERS,
+    PAGE_BREAK,
+    SHIFTED,
+    Document,
+    with_figures_apart,
+)
 from dedup_assets.readers.documents.trees import Element, local_name, parse_xml
 from dedup_assets.readers.documents.web import decoded_page, html_text
 from dedup_assets.readers.files import Archive, Source
+from dedup_assets.store.records import ATTACHMENTS
 
 _PICTURE = re.compile(r"\.(png|jpe?g|gif|tiff?|bmp|webp|emf|wmf)$", re.I)
+_LONGEST_CAPTION = 1000  # characters for each picture. A text with fewer may only be a cover note.
+_WORD_PICTURES = ("/image", "/chart", "/oleObject", "/package")
 _WORD_MARKS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-", "lastRenderedPageBreak": PAGE_BREAK}
 _WORD_UNSEEN = {"del", "moveFrom", "Fallback", "pPr", "rPr"}
 
@@ -34,10 +45,15 @@ def _attribute(element: Element, name: str) -> str:
     return next((str(value) for key, value in element.items() if str(key).rpartition("}")[2] == name), "")
 
 
-def _unless_pictures(archive: Archive, text: str) -> Document:
-    """Pictures with a few words beside them are known by their bytes."""
-    pictures = sum(bool(_PICTURE.search(name)) for name in archive.namelist())
-    return Document("" if pictures and len(text.strip()) < FEWEST_CHARACTERS else text)
+def _illustrated(archive: Archive, text: str, pictures: set[str]) -> Document:
+    """Pictures with a few words beside them are known by their bytes. With a short text, they must match as well."""
+    length = len(text.strip())
+    if length >= _LONGEST_CAPTION * len(pictures):
+        return Document(text)
+    if length < FEWEST_CHARACTERS:
+        return Document("")
+    hashes = {hashlib.sha256(archive.part(name)).hexdigest() for name in pictures}
+    return Document(text, {ATTACHMENTS: " ".join(sorted(hashes))})
 
 
 def read_epub(source: Source) -> Iterator[Document]:
@@ -58,7 +74,8 @@ def read_epub(source: Source) -> Iterator[Document]:
                     source, data := archive.part(name), None if b"encoding=" in data[:200] else "utf-8"
                 )
                 chapters.append(html_text(markup, xhtml=True).replace(CHAPTER_BREAK, ""))
-        yield _unless_pictures(archive, f"\n{CHAPTER_BREAK}".join(filter(None, chapters)))
+        pictures = set(filter(_PICTURE.search, archive.namelist()))
+        yield _illustrated(archive, f"\n{CHAPTER_BREAK}".join(filter(None, chapters)), pictures)
 
 
 def read_docx(source: Source) -> Iterator[Document]:
@@ -73,7 +90,18 @@ def read_docx(source: Source) -> Iterator[Document]:
         named = (each.getparent() for each in styles if _attribute(each, "val").lower() == "heading 1")
         headings = {"Heading1", *(_attribute(style, "styleId") for style in named if style is not None)}
         text = "".join(piece for name in (main, *notes) for piece in _word_text(_tree(archive, name), headings))
-        yield _unless_pictures(archive, re.sub(r"\f\s*\f", "\f", text).strip("\n"))
+        pictures = {each for name in (main, *notes) for each in _word_pictures(archive, name)}
+        yield _illustrated(archive, re.sub(r"\f\s*\f", "\f", with_figures_apart(text)).strip("\n"), pictures)
+
+
+def _word_pictures(archive: Archive, part: str) -> Iterator[str]:
+    """Name what one part shows beside its text. The file's thumbnail and a header's logo belong to other parts."""
+    folder, name = posixpath.split(part)
+    if (listing := posixpath.join(folder, "_rels", f"{name}.rels")) in archive.NameToInfo:
+        for each in _tree(archive, listing):
+            target = posixpath.normpath(posixpath.join(folder, unquote(each.get("Target", "")))).lstrip("/")
+            if each.get("Type", "").endswith(_WORD_PICTURES) and target in archive.NameToInfo:
+                yield target
 
 
 def _word_text(root: Element, headings: set[str]) -> Iterator[str]:
@@ -86,6 +114,9 @@ def _word_text(root: Element, headings: set[str]) -> Iterator[str]:
             walk.skip_subtree()
             yield from (
                 CHAPTER_BREAK for each in element.iterchildren("{*}pStyle") if _attribute(each, "val") in headings
+            )
+            yield from (
+                SHIFTED for each in element.iterchildren("{*}vertAlign") if _attribute(each, "val") != "baseline"
             )
         elif tag == "t":
             yield element.text or ""

@@ -19,6 +19,8 @@ _TAIL = 4096
 def read_pdf(source: Source) -> Iterator[Document]:
     """Chapters are the top entries of the outline. A file that is mostly scans with no text layer has no text."""
     with source.unpacked(Path(gettempdir())) as path, path.open("rb") as file:
+        if b"%PDF-" not in (start := file.read(_TAIL)):
+            raise source.fault("it is no PDF file, whatever its name says." if start else "it is empty.")
         file.seek(max(path.stat().st_size - _TAIL, 0))
         if b"%%EOF" not in file.read():  # PDFium would give the pages that it can piece together
             raise source.fault("it is no whole PDF file: its end is missing.")
@@ -32,7 +34,8 @@ def read_pdf(source: Source) -> Iterator[Document]:
             raise source.fault(
                 "it is locked with a password." if locked else f"it is no valid PDF file ({error})"
             ) from None
-    texts = ["" if scan else text for text, scan in zip(without_furniture(pages), scans, strict=True)]
+    stripped = without_furniture(pages, source.options.furniture == "keep")
+    texts = ["" if scan else text for text, scan in zip(stripped, scans, strict=True)]
     whole = PAGE_BREAK.join(CHAPTER_BREAK * (place in chapters) + text for place, text in enumerate(texts))
     yield Document("" if 2 * sum(scans) >= len(pages) else whole)
 

@@ -9,15 +9,28 @@ from dedup_assets.readers.documents.web import html_text
 from dedup_assets.readers.files import Source
 
 _FRONT_MATTER = re.compile(r"\A---\n(?=[\w-]+:).*?\n(?:---|\.\.\.)\n", re.S)
+_TAG = re.compile(r"(?s:<svg\b.{,100000}?</svg>)|</?([A-Za-z][\w:-]*)(\s[^<>]*=)?")
+_END_TAG = re.compile(r"</(\w+)")
+_NEED_NO_END = {"br", "hr", "wbr", "p", "li", "dt", "dd", "tr", "td", "th"}
+_ELEMENTS = _NEED_NO_END | set(
+    re.findall(
+        r"\w+",
+        """a abbr address article aside audio b bdi bdo big blockquote body button caption center cite code col colgroup
+        del details dfn div dl em embed fieldset figcaption figure font footer form h1 h2 h3 h4 h5 h6 head header html i
+        iframe img input ins kbd label legend link main mark meta nav noscript object ol option picture pre q rp rt ruby
+        s samp script section select small source span strike strong style sub summary sup table tbody template textarea
+        tfoot thead time title tt u ul var video""",
+    )
+)
 
 
 def read_text(source: Source) -> Iterator[Document]:
     """A text stays as it is, unless form feeds show that it was printed."""
     text = _lines(source)
-    printed = PAGE_BREAK in text.strip()
-    yield Document(
-        PAGE_BREAK.join(without_furniture(text.removesuffix(PAGE_BREAK).split(PAGE_BREAK))) if printed else text
-    )
+    if PAGE_BREAK in text.strip():
+        pages = text.removesuffix(PAGE_BREAK).split(PAGE_BREAK)
+        text = PAGE_BREAK.join(without_furniture(pages, source.options.furniture == "keep"))
+    yield Document(text)
 
 
 def read_markdown(source: Source) -> Iterator[Document]:
@@ -25,7 +38,19 @@ def read_markdown(source: Source) -> Iterator[Document]:
     from markdown_it import MarkdownIt
 
     renderer = MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"])
-    yield Document(html_text(renderer.render(_FRONT_MATTER.sub("", _lines(source)))))
+    yield Document(html_text(_with_only_real_tags(renderer.render(_FRONT_MATTER.sub("", _lines(source))))))
+
+
+def _with_only_real_tags(markup: str) -> str:
+    """`List<String>` is text. So is `List<Object>`: HTML has that element, but here it has no end and no attributes."""
+    ended = set(_END_TAG.findall(markup))
+
+    def shown(tag: re.Match[str]) -> str:
+        name = (tag[1] or "").lower()
+        real = not name or (name in _ELEMENTS and (tag[1] in ended or tag[2] or name in _NEED_NO_END))
+        return tag[0] if real else f"&lt;{tag[0][1:]}"
+
+    return _TAG.sub(shown, markup)
 
 
 def _lines(source: Source) -> str:

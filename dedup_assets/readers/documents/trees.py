@@ -8,13 +8,16 @@ from typing import Any
 from lxml import etree
 from w3lib.encoding import html_body_declared_encoding, read_bom
 
-from dedup_assets.readers.documents import Document
+from dedup_assets.readers.documents import SHIFTED, Document, with_figures_apart
 from dedup_assets.readers.documents.web import html_text
 from dedup_assets.readers.files import Source
 
 Element = etree._Element
 
 _ALWAYS_APART = {"p", "para", "br", "lb", "li", "item", "listitem", "title", "head", "note", "footnote", "entry", "td"}
+_PARAGRAPHS = {"p", "para", "simpara"}
+_STANDARD = ("{http://www.w3.org/XML/", "{http://www.w3.org/2001/XMLSchema-instance}")
+_SHIFTS = {"sup", "sub", "superscript", "subscript"}
 
 
 @cache
@@ -62,19 +65,37 @@ def local_name(element: Element) -> str:
 
 
 def read_xml(source: Source) -> Iterator[Document]:
-    """An element gets a line of its own, unless it stands within running text."""
+    """An element gets a line of its own, unless it stands within running text.
+
+    In prose, attributes are markup. A file without paragraphs or running text is data, and so is one whose attributes
+    outweigh its text. There, their values are text.
+    """
     root = parse_xml(source, source.data())
     if local_name(root) == "html":
         yield Document(html_text(etree.tostring(root, encoding="unicode"), xhtml=True))
         return
-    pieces, running = [], [False]
+    pieces, running, values, is_prose = list[str](), [False], dict[int, str](), False
     for event, element in etree.iterwalk(root, ("start", "end")):
         if event == "start":
-            apart = not running[-1] or local_name(element) in _ALWAYS_APART
-            pieces += ["\f" * apart, element.text or ""]
+            name = local_name(element)
+            apart = not running[-1] or name in _ALWAYS_APART
+            if apart and (given := _values(element)):
+                values[len(pieces)] = given
+            pieces += ["\f" if apart else SHIFTED * (name in _SHIFTS), element.text or ""]
             own = (element.text, *(child.tail for child in element))
             running.append(not apart or any(text and not text.isspace() for text in own))
+            is_prose = is_prose or (running[-1] and (name in _PARAGRAPHS or len(element) > 0))
         else:
             running.pop()
             pieces += ["\f" * (not running[-1] or local_name(element) in _ALWAYS_APART), element.tail or ""]
-    yield Document("\n".join(filter(None, (" ".join(line.split()) for line in "".join(pieces).split("\f")))))
+    if not is_prose or sum(map(len, values.values())) > sum(map(len, map(str.strip, pieces))):
+        for place, given in values.items():
+            pieces[place] += f"{given} "
+    lines = with_figures_apart("".join(pieces)).split("\f")
+    yield Document("\n".join(filter(None, (" ".join(line.split()) for line in lines))))
+
+
+def _values(element: Element) -> str:
+    """Attributes have no order. Those of XML itself, such as xml:lang and xsi:schemaLocation, hold no data."""
+    own = (value for key, value in sorted(element.items()) if not str(key).startswith(_STANDARD))
+    return " ".join(map(str, own))

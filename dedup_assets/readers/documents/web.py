@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from selectolax.lexbor import LexborHTMLParser
 from w3lib.encoding import html_body_declared_encoding
 
-from dedup_assets.readers.documents import CHAPTER_BREAK, Document
+from dedup_assets.readers.documents import CHAPTER_BREAK, SHIFTED, Document, with_figures_apart
 from dedup_assets.readers.files import Source
 
 # Text can follow the end of these. The others end only where another block begins or ends.
@@ -17,7 +17,8 @@ _BLOCKS = f"(?:li|t[dh]|br|d[dt]|{_CLOSING}|hr|caption|option|/(?:{_CLOSING}))"
 # than visiting the nodes.
 _EDGE = re.compile(rf"<(?!/?(?:a |a>|span|code))(?=(?:{_BLOCKS}|{_BLOCKS.upper()})[\s/>])")
 _SELF_CLOSED = re.compile(r"<(title|script|style|textarea|iframe|nav|noscript|template)(\s[^<>]*)?/>")
-_UNSEEN = "script, style, template, noscript, nav, [role=navigation], title"
+_UNSEEN = "script, style, template, nav, [role=navigation], title"
+_LONGEST_NOTICE = 300  # characters that ask for JavaScript
 _KEPT_SPACE, _CHAPTER = "\ufdd0", "\ufdd1"  # non-characters, which stand in for what counts as white space
 
 
@@ -28,15 +29,25 @@ def html_text(markup: str, xhtml: bool = False) -> str:
     root = LexborHTMLParser(_EDGE.sub("\f<", markup)).body
     if root is None:
         return ""
-    for node in reversed(root.css(f"{_UNSEEN}, pre, h1")):
+    for node in reversed(root.css(f"{_UNSEEN}, noscript, pre, h1, sup, sub")):
         if node.tag == "pre":
             node.replace_with(node.text().replace("\n", "\f").replace("\t", "    ").replace(" ", _KEPT_SPACE))
         elif node.tag == "h1":
             node.insert_before(f"{_CHAPTER}\f")
+        elif node.tag in ("sup", "sub"):
+            node.insert_before(SHIFTED)
+        elif node.tag == "noscript" and _is_content(node.text().strip()):
+            node.insert_before("\f")
+            node.insert_after("\f")
         else:
             node.decompose()
-    text = "\n".join(filter(None, map(" ".join, map(str.split, root.text().split("\f")))))
+    text = "\n".join(filter(None, map(" ".join, map(str.split, with_figures_apart(root.text()).split("\f")))))
     return text.replace(f"{_CHAPTER}\n", CHAPTER_BREAK).replace(_CHAPTER, "").replace(_KEPT_SPACE, " ")
+
+
+def _is_content(fallback: str) -> bool:
+    """What a page shows without scripts is either its text, or a plea to turn them on."""
+    return len(fallback) > _LONGEST_NOTICE or (bool(fallback) and "javascript" not in fallback.lower())
 
 
 def decoded_page(source: Source, data: bytes, declared: str | None = None) -> str:
