@@ -52,9 +52,10 @@ class Result(Generic[Frame]):
         """Say why a record went or stayed. For two, say why they did or did not match."""
         return explain(self._stored, str(id), None if other_id is None else str(other_id))
 
-    def diff(self, later: "Result[Any]") -> Changes:
-        """Compare settings, counts and the records' fates with another result's."""
-        return Changes.between(self._stored.folder, later._stored.folder)
+    def diff(self, later: "Result[Any] | str | os.PathLike[str]") -> Changes:
+        """Compare settings, counts and the records' fates with another result's, or those of `DIR/SNAPSHOT`."""
+        other = later._stored if isinstance(later, Result) else Viewed.open(Path(later))
+        return Changes.between(self._stored.folder, other.folder)
 
     def export(
         self, out: str | os.PathLike[str], *, all: bool = False, format: str | None = None, verbatim: bool = False

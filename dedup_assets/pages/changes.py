@@ -19,6 +19,7 @@ KINDS = {
     "only_before": "are only in the first",
     "only_after": "are only in the second",
 }
+_COUNTS = ("_removed", "put_records", "edited_records", "leaked_records")
 _FATE = ["kept", "removed_by", "canonical_id"]
 
 
@@ -36,9 +37,7 @@ class Changes:
         reports = [read_json(folder / "report.json") for folder in (before, after)]
         # Read afresh, so that a setting which an earlier version lacked has its default.
         settings = [dict(_flat(Settings.model_validate(report["settings"]).stated())) for report in reports]
-        counts = [
-            {key: report[key] for key in report if key.endswith(("_removed", "put_records"))} for report in reports
-        ]
+        counts = [{key: report[key] for key in report if key.endswith(_COUNTS)} for report in reports]
         fates = [
             pl.DataFrame(read_table(folder / "decisions", ["id", *_FATE])).rename(
                 {name: f"{name}_{when}" for name in _FATE}
@@ -62,8 +61,11 @@ class Changes:
         return {kind: found[kind] for kind in KINDS if kind in found}
 
     def examples(self, count: int) -> list[dict[str, Any]]:
-        """Return the first changes of each kind, among the records that both results have."""
-        shared = self.records.drop_nulls(["kept_before", "kept_after"])
+        """Return the first changes of each kind, without those that name a record which has left."""
+        left = self.records.filter(change="only_before")["id"].implode()
+        shared = self.records.drop_nulls(["kept_before", "kept_after"]).filter(
+            ~pl.col("canonical_id_before").is_in(left).fill_null(value=False)
+        )
         return (
             shared.filter(pl.int_range(pl.len()).over("change") < count).sort("change", maintain_order=True).to_dicts()
         )

@@ -12,6 +12,7 @@ from markupsafe import Markup
 
 from dedup_assets.pages import REMOVALS
 from dedup_assets.pages.changes import KINDS, fate
+from dedup_assets.pages.rules import rules_in_words
 
 _FOLDER = Path(__file__).with_name("templates")
 
@@ -26,7 +27,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     templates.filters |= {"n": "{:,}".format, "percent": "{:.1%}".format}
-    templates.globals |= {"REMOVALS": REMOVALS, "KINDS": KINDS, "fate": fate}
+    templates.globals |= {"REMOVALS": REMOVALS, "KINDS": KINDS, "fate": fate, "rules_in_words": rules_in_words}
     return templates
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from dedup_assets.pages import LAYERS, REMOVALS
+from dedup_assets.pages.rules import rules_in_words
 
 _SOURCES_SHOWN = 100
 
@@ -15,7 +16,7 @@ def dataset_card(
 ) -> str:
     """Return Markdown. `files` gives each split's file and rows."""
     splits = [{"split": split, "path": name} for split, (name, _) in files.items()]
-    total, settings, near = report["input_records"], report["settings"], report["minhash"]
+    total, settings = report["input_records"], report["settings"]
     what = "Every input record, with its decision. Filter on `kept` to apply them" if everything else "The kept records"
     sources = sorted(report["sources"], key=lambda each: -each["input_records"])[:_SOURCES_SHOWN]
     lines = [
@@ -44,11 +45,8 @@ def dataset_card(
         "## Decontamination",
         *_decontamination(report),
         "## Rules",
-        f"Near copies: Jaccard similarity of {near['threshold']} or more on {near['shingle']}, "
-        f"proposed by MinHash in {near['bands']} bands of {near['rows']} rows. "
-        f"The record that stays: {_text(', then '.join(report['keep_rule']))}."
-        + f" Text was cut from {report['edited_records']:,} kept records."
-        * bool(report["edited_records"] and not everything),
+        *map(_text, rules_in_words(report)),
+        *[f"Text was cut from {report['edited_records']:,} kept records, also here."] * bool(report["edited_records"]),
         *[f"Paraphrases: {_text(json.dumps(report['semantic']))}."] * bool(report["semantic"]["model"]),
         "Text was compared after these rules:",
         "\n".join(f"- {rule}" for rule in report["normalization"]["rules"]),
@@ -91,7 +89,7 @@ def _shareable(value: Any) -> Any:
 
 def _text(value: str) -> str:
     """Escape a user's words, so that they are never markup."""
-    return re.sub(r"[^\w ,.:()-]|_(?!\w)|(?<!\w)_", lambda found: f"&#{ord(found[0])};", value)
+    return re.sub(r"[^\w ,.:()%?-]|_(?!\w)|(?<!\w)_", lambda found: f"&#{ord(found[0])};", value)
 
 
 def _table(header: list[str], rows: Iterable[Iterable[object]]) -> str:

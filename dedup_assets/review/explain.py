@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from dedup_assets.pages.differences import Difference, Risk
-from dedup_assets.review.pair_tests import compare, is_evaluation, tokens_of
+from dedup_assets.review.pair_tests import compare, is_evaluation, sparing, tokens_of
 from dedup_assets.review.viewing import Viewed
 from dedup_assets.settings import Rules
 
@@ -33,13 +33,14 @@ class Explanation(str):
 
 def explain(result: Viewed, name: str, other_name: str | None = None) -> Explanation:
     """Say why a record went or stayed. For two, say why they did or did not match."""
-    if other_name is None:
+    if other_name in (None, name):
         (decision,) = result.decisions(name)
         where = f"{decision['file']}, row {decision['row']}" + f", source {decision['source']!r}" * bool(
             decision["source"]
         )
         lines = [f"{name!r} ({where})", *(_stayed if decision["kept"] else _went)(result, decision)]
         return Explanation("\n".join([*lines, *_leaks(result, decision)]))
+    other_name = str(other_name)
     one, other = result.decisions(name, other_name)
     texts = result.texts_of(one, other)
     fates = [f"{each['id']!r} {_fate(each)}." for each in (one, other)]
@@ -102,7 +103,9 @@ def _went(result: Viewed, decision: Decision) -> Iterator[str]:
 
 def _stayed(result: Viewed, decision: Decision) -> Iterator[str]:
     name, near = decision["id"], result.settings.rules_for(decision["source"]).near
+    here = pl.col("other_snapshot") == result.report["snapshot"]
     own = result.scan("links").filter(id=name).collect().to_dicts()
+    theirs = result.scan("links").filter(here, other_id=name).head(_SHOWN).collect().to_dicts()
     if is_evaluation(result, decision):
         yield "Kept:     it is an evaluation record, and those always stay."
     elif decision["copy_count"] > 1:
@@ -110,9 +113,9 @@ def _stayed(result: Viewed, decision: Decision) -> Iterator[str]:
         yield f"Kept:     it stands for {decision['copy_count']:,} records, by the keep rule {decision['keep_rule']!r}."
         yield f"Removed for it: {', '.join(map(repr, others))}" + " and more" * (decision["copy_count"] > _SHOWN + 1)
     elif not decision["is_canonical"]:
-        yield f"Kept:     it is in the cluster of {decision['cluster_id']!r},"
-        yield "          but a pin, keep.protect, keep.copies or near.action spares it."
-    elif own:
+        causes = " or ".join(sparing(result, decision)) or "its rules"
+        yield f"Kept:     it is in the cluster of {decision['cluster_id']!r}, but is spared by {causes}."
+    elif own or theirs:
         yield "Kept:     it has a copy that the rules only link."
     elif not result.texts_of(decision)[0].strip():
         yield "Kept:     it has no text, so only an identical file could match it."
@@ -126,7 +129,20 @@ def _stayed(result: Viewed, decision: Decision) -> Iterator[str]:
         place = f" in {link['other_snapshot']!r}" * (link["other_snapshot"] != result.report["snapshot"])
         how = _RELATIONSHIPS[link["relationship"]]
         yield f"Linked:   it {how} {link['other_id']!r}{place} ({link['similarity']:.3f})."
+    for link in theirs:
+        yield f"Linked:   {link['id']!r} {_RELATIONSHIPS[link['relationship']]} it ({link['similarity']:.3f})."
+    if result.report["edited_records"] and (cut := _characters_cut(result, decision)):
+        yield f"Edited:   {cut:,} characters were cut from it, as leaks, boilerplate or repeated passages."
     yield "To see why it does or does not match another record, give both ids."
+
+
+def _characters_cut(result: Viewed, decision: Decision) -> int:
+    row = result.scan("decisions").head(decision["record"]).select(pl.col("kept").sum()).collect().item()
+    shard = result.records.shards[result.records.firsts.searchsorted(decision["record"], "right") - 1]
+    text = pl.nth(result.records.schema.names.index(shard.text[0]))
+    return len(result.texts_of(decision)[0]) - len(
+        result.scan("kept").slice(row, 1).select(text).collect().item() or ""
+    )
 
 
 def _leaks(result: Viewed, decision: Decision) -> Iterator[str]:

@@ -5,14 +5,17 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
 from dedup_assets.errors import DedupError
+from dedup_assets.kernels.jit import Flags
 from dedup_assets.readers.columns import conformed
 from dedup_assets.review.card import dataset_card
 from dedup_assets.review.viewing import Viewed
 from dedup_assets.stages.sources import side_of
+from dedup_assets.store.published import STORE
 from dedup_assets.store.records import (
     SHARD_RECORDS,
     filtered,
@@ -47,9 +50,13 @@ def export(
     """
     named = out.suffix.lower().removeprefix(".")
     as_file, kind = named in FORMATS, kind or (named if named in FORMATS else "parquet")
-    if kind not in FORMATS or (named and named != kind):
+    if kind not in FORMATS or (as_file and named != kind):
+        raise DedupError(f'Cannot write {out.name} as "{kind}". The formats are {", ".join(FORMATS)}.')
+    if any((folder / STORE).exists() for folder in out.resolve().parents):
+        raise DedupError(f"{out} is inside a result, which must stay as it is. Choose another --out.")
+    if named and not as_file:
         raise DedupError(f"Give a file that ends in .{', .'.join(FORMATS)}, or a folder whose name has no dot.")
-    card = out.with_suffix(".card.md") if as_file else out / "README.md"
+    card = out.with_name(f"{out.name}.md") if as_file else out / "README.md"
     if taken := [path for path in (out, card) if path.exists() and not (path.is_dir() and not any(path.iterdir()))]:
         raise DedupError(f"{taken[0]} exists already. Delete it, or choose another --out.")
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -79,13 +86,31 @@ def _tables(result: Viewed, everything: bool) -> Iterator[pa.Table]:
         added = added.append_column("assigned_split", read_table(result.folder / "splits", ["split"])["split"])
     if not everything:
         added = added.filter(added["kept"]).drop_columns("kept")
-    first, records = 0, result.records
-    for table in (
-        (conformed(records.read(each), records.schema) for each in records.shards) if everything else _kept(result)
-    ):
+    first = 0
+    for table in _all(result, added["kept"].to_numpy()) if everything else _kept(result):
         schema = with_columns_added(table.schema, added.schema)
         yield pa.Table.from_arrays([*table.columns, *added[first : first + len(table)].columns], schema=schema)
         first += len(table)
+
+
+def _all(result: Viewed, kept: Flags) -> Iterator[pa.Table]:
+    """Kept rows come as they were published: a leak that was cut out must not come back."""
+    records, published = result.records, _kept(result)
+    waiting = records.schema.empty_table()
+    for shard, first in zip(records.shards, records.firsts, strict=False):
+        table, own = conformed(records.read(shard), records.schema), kept[first : first + shard.count]
+        if result.report["edited_records"] and own.any():
+            while len(waiting) < own.sum():
+                more = next(published).columns[: table.num_columns]
+                waiting = pa.concat_tables([waiting, pa.Table.from_arrays(more, schema=table.schema)])
+            place = table.column_names.index(shard.text[0])
+            both = pa.chunked_array([*table[place].chunks, *waiting[place].chunks]).cast(pa.large_string())
+            texts = both.take(np.where(own, len(table) + own.cumsum() - 1, np.arange(len(table))))
+            table, waiting = (
+                table.set_column(place, table.field(place), texts.cast(table[place].type)),
+                waiting[own.sum() :],
+            )
+        yield table
 
 
 def _kept(result: Viewed) -> Iterator[pa.Table]:

@@ -15,8 +15,10 @@ from dedup_assets.matching.pairs import score_pairs
 from dedup_assets.matching.text import View
 from dedup_assets.review.viewing import Viewed
 from dedup_assets.settings import Rules
+from dedup_assets.stages.containment_candidates import ContainmentRule
 from dedup_assets.stages.sources import marks_evaluation, test_of, view_of
 from dedup_assets.stages.traits import Traits
+from dedup_assets.store.verdicts import pin_key
 from dedup_assets.workers import Workers
 
 Decision = dict[str, Any]
@@ -32,6 +34,23 @@ def tokens_of(result: Viewed, decision: Decision) -> int:
     return int(Collection.open(result.texts, View()).tokens[decision["record"]])
 
 
+def sparing(result: Viewed, decision: Decision) -> list[str]:
+    """Name what can keep this record although it has a copy."""
+    rules, pins = (
+        result.settings.rules_for(decision["source"]),
+        result.published.manifest.pins if result.published else [],
+    )
+    digest = Collection.open(result.texts, View()).short_digests(np.array([decision["record"]]))[0]
+    if pin_key(decision["id"], int(digest)) in pins:
+        return ["a pin"]
+    causes = {
+        "near.action": rules.near.action == "flag",
+        "keep.protect": rules.keep.protect,
+        "keep.copies": rules.keep.copies > 1,
+    }
+    return [name for name, applies in causes.items() if applies]
+
+
 def compare(result: Viewed, one: Decision, other: Decision, text: str, other_text: str) -> Iterator[str]:
     """Give each test's outcome, and then the reason for what happened."""
     rules = result.settings.rules_for(one["source"])
@@ -40,6 +59,10 @@ def compare(result: Viewed, one: Decision, other: Decision, text: str, other_tex
     same = bool((pair.digests[0] == pair.digests[1]).all() and pair.characters[0])
     jaccard = _score(pair, 0, 1, test._replace(threshold=0.0))
     inside = [_score(pair, own, 1 - own, Test(test.width, 0.0, CONTAINED)) for own in (0, 1)]
+    if not pair.characters.any():
+        joined = one["cluster_id"] == other["cluster_id"]
+        yield f"Neither has text, so only the same file can match. They are {'' if joined else 'not '}in one cluster."
+        return
     yield f"Exact:    the normalised texts {'are the same' if same else 'differ'}."
     if not same:
         yield f"Near:     Jaccard similarity {jaccard:.3f} on {near.shingle}, against a threshold of {near.threshold}."
@@ -47,20 +70,23 @@ def compare(result: Viewed, one: Decision, other: Decision, text: str, other_tex
     if one["cluster_id"] == other["cluster_id"]:
         direct = one["cluster_id"] in (one["id"], other["id"])
         member = one if other["id"] == one["cluster_id"] else other
-        how = (
-            f"as {member['relationship']} ({member['similarity'] or 1:.3f})"
-            if direct
-            else f"through {one['cluster_id']!r}"
+        through = f", through {one['cluster_id']!r}. Each was tested against that record only"
+        stated = (
+            f", as {member['relationship']} ({member['similarity']:.3f})"
+            if member["removed_by"] not in (None, "decontam")
+            else ""
         )
-        yield f"Match:    they are in one cluster, {how}." + " Each was tested against that record only." * (not direct)
+        yield f"Match:    they are in one cluster{stated if direct else through}."
         return
     reasons = [*_apart(result, rules, one, other)]
     if not same:
         reasons += _unlike(result, rules, pair, [one, other], [text, other_text], jaccard)
+        reasons += _not_held(result, rules, [one, other], [text, other_text])
     if not reasons:
-        joined = [each for each in (one, other) if each["cluster_id"] != each["id"] or not each["kept"]]
-        reasons = [f"{each['id']!r} leads no cluster, and records are tested only against leaders" for each in joined]
-    usual = "they pass, but shared no band or lay in too crowded a bucket, or one of them is protected"
+        led = [each for each in (one, other) if each["cluster_id"] != each["id"] or not each["kept"]]
+        reasons = [f"{each['id']!r} leads no cluster, and records are tested only against leaders" for each in led]
+        reasons += [f"{each['id']!r} is spared by {cause}" for each in (one, other) for cause in sparing(result, each)]
+    usual = "they pass, but shared no band or lay in too crowded a bucket"
     yield f"No match: {'; '.join(reasons) or usual}."
 
 
@@ -100,8 +126,25 @@ def _unlike(
         tests = SecondTests(rules, result.records.structured)
         left, right = (Reading(text, rules.normalize.case == "fold") for text in texts)
         failures = [tests.failure(left, right), tests.failure(right, left)]
-        if all(failures):
-            yield f"they fail the second test {failures[0]}"
+        for own, failure in enumerate(failures):
+            if failure:
+                yield f"{decisions[own]['id']!r} fails the second test {failure}"
+
+
+def _not_held(result: Viewed, rules: Rules, decisions: list[Decision], texts: list[str]) -> Iterator[str]:
+    rule, action = ContainmentRule.of(rules), rules.containment.action
+    pair = Collection.of_texts(pa.array(texts, pa.large_string()), rule.view, None, Workers())
+    own = int(pair.sizes[1] < pair.sizes[0])
+    name, readings = decisions[own]["id"], [Reading(text, rules.normalize.case == "fold") for text in texts]
+    if not _score(pair, own, 1 - own, rule.test):
+        yield from [f"{name!r} is too short, or under containment.threshold"] * (action == "remove")
+    elif action != "remove":
+        yield f"{name!r} lies inside the other, but containment.action is {action}"
+    else:
+        tests = SecondTests(rules, result.records.structured).for_containment()
+        failure = tests.failure(readings[own], readings[1 - own])
+        other_causes = "boilerplate, its sender, the keep rule or a protection holds it back"
+        yield f"{name!r} lies inside the other, but {f'fails the second test {failure}' if failure else other_causes}"
 
 
 def _marks(result: Viewed, decisions: list[Decision]) -> np.ndarray:

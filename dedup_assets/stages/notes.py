@@ -96,7 +96,7 @@ def _on_matching(step: Step, report: dict[str, Any]) -> Iterator[str]:
     if any(each.keep.protect for each in everyone) and not step.before["exact_groups"].facts["protected_records"]:
         yield "No record meets keep.protect, so none was protected."
     if (lost := len(step.job.pins) - report["pinned_records"]) > 0:
-        yield f"Pins that fit no record, as its id or text has changed: {lost:,}."
+        yield f"Pins that fit no record, as it has changed or gone: {lost:,}."
     if "time" not in report["columns"] and any({"earliest?", "latest?"} & {*each.keep.rule} for each in everyone):
         yield "There is no time column, so the keep rule could not go by time. Name one with columns.time."
     for rules in everyone:

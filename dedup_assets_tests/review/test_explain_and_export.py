@@ -111,3 +111,35 @@ def test_hugging_face_datasets_loads_each_format_with_its_splits(site, corpus):
     kept = result.table("kept")
     expected = {split: kept.filter(split=split)["text"].to_list() for split in ("train", "test")}
     assert list(map(json.loads, loaded.splitlines())) == [expected] * 3
+
+
+def test_a_leak_that_was_cut_stays_cut_in_an_export_of_everything(prose, tmp_path):
+    item, clean = prose.line(30), prose.line(60)
+    texts = [clean, clean, f"{prose.line(99)} {item} {prose.line(99)}", prose.line(60)]
+    evaluation = pl.DataFrame(rows("item", [item]))
+    result = deduplicate(pl.DataFrame(rows("r", texts)), {"decontam.action": "cut"}, evaluation=evaluation)
+    written = pl.read_parquet(result.export(tmp_path / "all.parquet", all=True)[0])["text"].to_list()
+    assert written == [clean, clean, result.kept["text"][1], texts[3]]
+    assert item not in written[2]
+    assert f"{len(texts[2]) - len(written[2]):,} characters were cut" in result.explain("r2")
+    assert "were cut" not in result.explain("r3")
+
+
+def test_explanations_and_the_card_name_the_rule_that_was_in_force(prose, tmp_path):
+    story = prose.line(60)
+    frame = pl.DataFrame(rows("r", [story, f"{story} {prose.line(200)}"]))
+    result = deduplicate(frame, {"near.action": "off"})
+    assert "'r0' lies inside the other, but containment.action is flag" in result.explain("r1", "r0")
+    assert "'r0' lies inside it" in result.explain("r1")
+    card = result.export(tmp_path / "kept.csv")[1].read_text()
+    assert "Near copies are not looked for." in card
+    assert "Jaccard" not in card
+
+
+def test_a_record_that_has_left_the_input_is_not_named_in_the_report(site, prose):
+    text = prose.line(100)
+    site.run([*rows("departed", [text + " More."]), *rows("r", [text])])
+    result = site.run(rows("r", [text]))
+    assert result.report["previous_run"]["records"] == {"now_kept": 1, "only_before": 1}
+    assert "departed" not in (result.path / "report.json").read_text() + (result.path / "report.html").read_text()
+    assert "inside a result" in command("export", result.path, "--out", result.path / "kept" / "x.parquet").stderr
