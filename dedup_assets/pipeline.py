@@ -116,6 +116,7 @@ _DECLARED = [
         containment_candidates,
         ("boilerplate_marks",),
         lambda job: _per_source(job, lambda rules: repr(containment_candidates.rule_of(rules))),
+        2,
     ),
     _stage(
         containment_links, ("verified_clusters", "containment_candidates"), lambda job: _tables(job, "containment"), 2

@@ -4,4 +4,4 @@ FROM exact_groups AS exact
 INNER JOIN snapshot_inputs AS inputs ON exact.record = inputs.record
 WHERE NOT exact.is_evaluation AND NOT exact.is_empty
 GROUP BY exact.first_copy, inputs.source_code
-ORDER BY min(exact.rank);
+ORDER BY record;

@@ -10,11 +10,12 @@ import numpy as np
 from dedup_assets.kernels.buckets import select_lowest
 from dedup_assets.kernels.jit import Flags, Hashes, Keys, Numbers, Scores, integer, kernel
 from dedup_assets.kernels.leaders import enlist
-from dedup_assets.kernels.overlap import arrange, load, new_bench
+from dedup_assets.kernels.overlap import Test, arrange, load, new_bench
 from dedup_assets.kernels.shingles import Texts
 from dedup_assets.kernels.tokens import mix
 
 SAMPLE = 32
+_LIST = np.uint64(0xFFFFFFFF)
 
 
 class Postings(NamedTuple):
@@ -28,17 +29,25 @@ class Postings(NamedTuple):
     limit: int
 
 
+class Samples(NamedTuple):
+    """For each record: its scope's salt, its node, and the bound under which its own shingles are in its sample."""
+
+    salts: Keys
+    nodes: Numbers
+    bounds: Numbers
+
+
 @kernel
 def sample_keys(
-    texts: Texts, records: Numbers, salts: Keys, width: int, longest: int, sizes: Numbers, out: Keys
-) -> None:
-    """Measure each record, and fill its row with a key for each of its SAMPLE lowest shingles outside boilerplate."""
-    bench = new_bench(longest)
+    texts: Texts, records: Numbers, samples: Samples, test: Test, longest: int, sizes: Numbers, out: Keys
+) -> int:
+    """Measure each record, and bound and write the keys of its SAMPLE lowest shingles outside boilerplate."""
+    bench, filled = new_bench(longest), 0
     for row in range(len(records)):
-        size = load(texts, records[row], width, bench.slots, bench.shingles)
+        size = load(texts, records[row], test.width, bench.slots, bench.shingles)
         sizes[row, 0], sizes[row, 1], sizes[row, 2] = size
         low, limit, count = bench.spare_slots, (2 * SAMPLE << 32) // max(size.own, 1), 0
-        while count < min(size.own, SAMPLE):
+        while size.own >= test.own_floor and count < min(size.own, SAMPLE):
             count = 0
             for i in range(size.own):
                 low[np.uint64(count)] = bench.shingles[i]
@@ -46,7 +55,10 @@ def sample_keys(
             limit *= 2
         select_lowest(low[:count], integer(SAMPLE))
         for i in range(min(count, SAMPLE)):
-            out[row, i] = mix(salts[row] + low[i])
+            out[filled] = mix(samples.salts[row] + low[i])
+            samples.bounds[row] = max(samples.bounds[row], integer(low[i]) + 1)
+            filled += 1
+    return filled
 
 
 @kernel
@@ -63,60 +75,59 @@ def sieve_bits(key: np.uint64) -> np.uint64:
 
 
 @kernel
-def sifted_keys(
-    texts: Texts, records: Numbers, salts: Keys, width: int, longest: int, sieve: Keys, ends: Numbers, out: Keys
+def sifted_entries(
+    texts: Texts, records: Numbers, samples: Samples, width: int, longest: int, sieve: Keys, bits: int, out: Keys
 ) -> int:
-    """Write the keys of all those shingles that pass the sieve, and where each record's end."""
-    shingles, keys, last, filled = (
-        np.empty(longest + 1, np.uint32),
-        np.empty(longest + 1, np.uint64),
-        np.uint64(len(sieve) - 1),
-        0,
-    )
+    """Write an entry for each shingle that passes the sieve: its key, with node * 2 + sampled in the lowest `bits`."""
+    shingles, keys = np.empty(longest + 1, np.uint32), np.empty(longest + 1, np.uint64)
+    last, top, filled = np.uint64(len(sieve) - 1), ~np.uint64((1 << bits) - 1), 0
     for row in range(len(records)):
-        total, salt = arrange(texts, records[row], width, shingles)[1], salts[row]
+        unmarked, total = arrange(texts, records[row], width, shingles)
+        salt, node, bound = samples.salts[row], 2 * samples.nodes[row], samples.bounds[row]
         for i in range(total):
             keys[i] = mix(salt + shingles[i])
         for i in range(total):
-            out[np.uint64(filled)] = keys[i]
+            out[np.uint64(filled)] = keys[i] & top | np.uint64(node + ((i < unmarked) & (shingles[i] < bound)))
             filled += sieve_bits(keys[i]) & ~sieve[keys[i] >> np.uint64(12) & last] == 0
-        ends[row] = filled
     return filled
 
 
 @kernel
-def admit(places: Numbers, ends: Numbers, first_node: int, limit: int, tallies: Hashes, out: Hashes) -> int:
-    """Write key and node for each node that is new to a key whose list is not full.
+def post(entries: Keys, bits: int, limit: int, nodes: Hashes, sizes: Numbers, wants: Keys) -> tuple[int, int, int]:
+    """List the first nodes of each key that a later node has sampled, from sorted entries. Return the lengths filled.
 
-    A tally is a count and a last node.
+    A want is such a later node, with the list's number in its lower half.
     """
-    filled = start = 0
-    for row in range(len(ends)):
-        node = first_node + row
-        for i in range(start, ends[row]):
-            place = np.uint64(max(places[i], 0))
-            new = (places[i] >= 0) & (tallies[place, 0] < limit) & (tallies[place, 1] != node + 1)
-            tallies[place, 0] += new
-            tallies[place, 1] = node + 1 if new else tallies[place, 1]
-            out[np.uint64(filled), 0], out[np.uint64(filled), 1] = place, node
-            filled += new
-        start = ends[row]
-    return filled
-
-
-@kernel
-def post(admitted: Hashes, cursors: Numbers, nodes: Hashes) -> None:
-    """File nodes under their keys."""
-    for i in range(len(admitted)):
-        nodes[cursors[admitted[i, 0]]] = admitted[i, 1]
-        cursors[admitted[i, 0]] += 1
+    shift, low = np.uint64(bits), np.uint64((1 << bits) - 1)
+    filled = lists = wanted = start = 0
+    while start < len(entries):
+        first = latest = asked = integer(entries[start] & low) >> 1
+        end, size, before = start + 1, 1, wanted
+        nodes[filled] = first
+        while end < len(entries) and entries[end] >> shift == entries[start] >> shift:
+            node = integer(entries[end] & low) >> 1
+            if node != latest and size < limit:
+                nodes[filled + size] = node
+                size += 1
+            if entries[end] & np.uint64(1) and node != asked:
+                wants[wanted], asked = node << 32 | lists, node
+                wanted += 1
+            latest = node
+            end += 1
+        if wanted > before:
+            sizes[lists] = size
+            filled += size
+            lists += 1
+        start = end
+    return filled, lists, wanted
 
 
 @kernel
 def likely_holders(
     postings: Postings,
-    places: Hashes,
+    wants: Keys,
     offsets: Numbers,
+    counts: Numbers,
     slack: Numbers,
     first: int,
     end: int,
@@ -125,20 +136,22 @@ def likely_holders(
 ) -> None:
     """Fill each node's row of `holders`, which starts as -1, with the earlier nodes that have most of its sample.
 
-    A holder lacks `slack` of the sample at most. A key whose list was cut is taken to be present.
+    A holder lacks `slack` of the sample's `counts` keys at most. A key whose list was cut is taken to be present.
+    `wants` has only the keys that an earlier node has.
     """
     hits, touched = np.zeros(end, np.uint8), np.empty(SAMPLE * postings.limit + 1, np.uint32)
     scores: Scores = np.empty(holders.shape[1], np.float64)
     for node in range(first, end):
-        own = places[offsets[node] : offsets[node + 1]]
-        whole = lonely = count = 0
-        for key in own:
+        own = wants[offsets[node] : offsets[node + 1]]
+        whole, count = counts[node] - len(own), 0
+        if whole > slack[node]:
+            continue
+        for want in own:
+            key = integer(want & _LIST)
             start, stop = postings.starts[key], postings.starts[key + 1]
             whole += stop - start < postings.limit or postings.nodes[stop - 1] >= node
-            lonely += postings.nodes[start] >= node
-        if lonely > slack[node]:
-            continue
-        for key in own:
+        for want in own:
+            key = integer(want & _LIST)
             others = postings.nodes[postings.starts[key] : postings.starts[key + 1]]
             if whole <= slack[node] or len(others) < postings.limit or others[-1] >= node:
                 for other in others:

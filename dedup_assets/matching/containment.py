@@ -2,17 +2,19 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import accumulate
+from pathlib import Path
 
 import numpy as np
 
 from dedup_assets.kernels import containment as kernels
-from dedup_assets.kernels.containment import SAMPLE, Postings
+from dedup_assets.kernels.containment import SAMPLE, Postings, Samples
 from dedup_assets.kernels.jit import Flags, Hashes, Keys, Numbers
 from dedup_assets.kernels.overlap import Test
 from dedup_assets.matching.buckets import Party
 from dedup_assets.matching.clustering import Matches
 from dedup_assets.matching.collection import Collection
-from dedup_assets.matching.counting import KeySet, at_most
+from dedup_assets.matching.counting import at_most, spilled
 from dedup_assets.matching.pairs import score_pairs
 from dedup_assets.workers import Workers, batches, room
 
@@ -32,24 +34,27 @@ class Holders:
     capped: Flags
 
 
-def likely_holders(party: Party, test: Test, workers: Workers) -> Holders:
+def likely_holders(party: Party, test: Test, scratch: Path, workers: Workers) -> Holders:
     """Find for each record the larger ones of its scope, or equally large and earlier ones, that have most of it."""
-    party, sizes, counts, keys = _samples(party, test, workers)
-    holders, capped = np.full((len(counts), MOST_HOLDERS), -1), np.zeros(len(counts), np.bool_)
-    if len(keys):
-        places, postings = _postings(party, keys, test.width, workers)
-        offsets, allowed = (
-            np.cumulative_sum(counts, include_initial=True),
-            np.floor((1 - test.threshold) * sizes[:, 2] + 1e-9),
-        )
-        slack = np.minimum(allowed.astype(np.int64), _sample_slack(test.threshold))
-        workers.run(
-            lambda rows: kernels.likely_holders(
-                postings, places, offsets, slack, rows.start, rows.stop, holders, capped
-            ),
-            batches(counts + 1, _KEYS_PER_TASK),
-        )
-        holders[party.scopes[holders] != party.scopes[:, None]] = -1
+    stored_order = party.records.argsort()  # short records are read several times faster in this order
+    stored = party.where(stored_order)
+    samples, sizes, sieve = _samples(stored, test, workers)
+    rows = np.lexsort([stored_order, -sizes[:, 1]])
+    samples.nodes[rows] = np.arange(len(rows))
+    postings, wants = _postings(stored, samples, sieve, test.width, scratch, workers)
+
+    party, sizes = stored.where(rows), sizes[rows]
+    counts = np.where(sizes[:, 2] >= test.own_floor, np.minimum(sizes[:, 2], SAMPLE), 0)
+    offsets = wants.searchsorted(np.arange(len(rows) + 1, dtype=np.uint64) << np.uint64(32))
+    allowed = np.floor((1 - test.threshold) * sizes[:, 2] + 1e-9).astype(np.int64)
+    slack = np.minimum(allowed, _sample_slack(test.threshold))
+    holders, capped = np.full((len(rows), MOST_HOLDERS), -1), np.zeros(len(rows), np.bool_)
+
+    def fill(nodes: slice) -> None:
+        kernels.likely_holders(postings, wants, offsets, counts, slack, nodes.start, nodes.stop, holders, capped)
+        holders[nodes][party.scopes[holders[nodes]] != party.scopes[nodes, None]] = -1
+
+    workers.run(fill, batches(counts + 1, _KEYS_PER_TASK))
     return Holders(party.records, sizes, holders, capped & (counts > 0))
 
 
@@ -77,31 +82,29 @@ def verified_holders(
     return replace(Matches(records, partners, scores).where(best_first), capped=int(capped.sum()))
 
 
-def _samples(party: Party, test: Test, workers: Workers) -> tuple[Party, Numbers, Numbers, Keys]:
-    """Return the party with its largest records first, their sizes, the size of each one's sample, and the samples."""
+def _samples(party: Party, test: Test, workers: Workers) -> tuple[Samples, Numbers, Keys]:
+    """Return the samples, whose nodes are still to be numbered, the records' sizes, and a sieve of the sampled keys."""
     collection, count = party.collection, len(party.records)
-    sizes, samples = np.empty((count, 3), np.int64), np.zeros((count, SAMPLE), np.uint64)
+    samples = Samples(party.salts, np.empty(count, np.int64), np.zeros(count, np.int64))
+    sizes, most = np.empty((count, 3), np.int64), int(np.minimum(collection.sizes[party.records], SAMPLE).sum())
+    sieve = np.zeros(1 << (most // 16).bit_length(), np.uint64)
 
-    def sample(rows: slice) -> None:
+    def sample(rows: slice) -> Keys:
         records = party.records[rows]
-        kernels.sample_keys(
-            collection.texts,
-            records,
-            party.salts[rows],
-            test.width,
-            collection.longest(records),
-            sizes[rows],
-            samples[rows],
+        keys, own = np.empty(SAMPLE * len(records), np.uint64), _part(samples, rows)
+        count = kernels.sample_keys(
+            collection.texts, records, own, test, collection.longest(records), sizes[rows], keys
         )
         collection.relieve(workers)
+        return keys[:count]
 
-    workers.run(sample, collection.batches(party.records))
-    order = (-sizes[:, 1]).argsort(kind="stable")
-    counts = np.where(sizes[order, 2] >= test.own_floor, np.minimum(sizes[order, 2], SAMPLE), 0)
-    parts = (
-        samples[order[rows]][np.arange(SAMPLE) < counts[rows, None]] for rows in batches(counts + 1, _KEYS_PER_TASK)
-    )
-    return party.where(order), sizes[order], counts, np.concatenate([samples[:0, 0], *parts])
+    for keys in workers.map(sample, collection.batches(party.records)):
+        kernels.sift(keys, sieve)
+    return samples, sizes, sieve
+
+
+def _part(samples: Samples, rows: slice) -> Samples:
+    return Samples(samples.salts[rows], samples.nodes[rows], samples.bounds[rows])
 
 
 def _sample_slack(threshold: float) -> int:
@@ -114,30 +117,32 @@ def _sample_slack(threshold: float) -> int:
     return 0
 
 
-def _postings(party: Party, sampled: Keys, width: int, workers: Workers) -> tuple[Hashes, Postings]:
-    """List the records that have each sampled key. Return the place of each key's list too."""
-    collection, keys = party.collection, at_most(sampled.copy(), 1)
-    known, pieces = KeySet(keys), np.array_split(sampled, len(sampled) // _KEYS_PER_TASK + 1)
-    lists = np.concatenate(list(workers.map(lambda piece: known.find(piece).astype(np.uint32), pieces)))
-    sieve = np.zeros(1 << (len(keys) // 8).bit_length(), np.uint64)
-    kernels.sift(keys, sieve)
+def _postings(
+    party: Party, samples: Samples, sieve: Keys, width: int, scratch: Path, workers: Workers
+) -> tuple[Postings, Keys]:
+    """Group the shingles on disk. Return the lists of the sampled keys that are shared, and who wants each, sorted."""
+    collection, bits = party.collection, (2 * len(party.records)).bit_length()
 
-    def hits(rows: slice) -> tuple[int, Numbers, Numbers]:
-        records = party.records[rows]
-        found = room("keys", collection.sizes[records].sum() + 1, np.uint64)
-        ends, longest = np.empty(len(records), np.int64), collection.longest(records)
-        count = kernels.sifted_keys(collection.texts, records, party.salts[rows], width, longest, sieve, ends, found)
+    def entries_of(rows: slice) -> Keys:
+        records, own = party.records[rows], _part(samples, rows)
+        entries, longest = room("keys", collection.sizes[records].sum() + 1, np.uint64), collection.longest(records)
+        count = kernels.sifted_entries(collection.texts, records, own, width, longest, sieve, bits, entries)
         collection.relieve(workers)
-        return rows.start, known.find(found[:count]), ends
+        return np.sort(entries[:count])[:, None]
 
-    tallies = np.zeros((len(keys), 2), np.uint32)
-    parts: list[Hashes] = []
-    for first, places, ends in workers.map(hits, collection.batches(party.records)):
-        admitted = room("admitted", len(places) + 1, np.uint32, 2)
-        parts.append(admitted[: kernels.admit(places, ends, first, LIST_LIMIT, tallies, admitted)].copy())
-    starts = np.cumulative_sum(tallies[:, 0], dtype=np.int64, include_initial=True)
-    nodes, cursors = np.empty(starts[-1], np.uint32), starts.copy()
-    parts.reverse()
-    while parts:
-        kernels.post(parts.pop(), cursors, nodes)
-    return lists, Postings(starts, nodes, LIST_LIMIT)
+    def lists_of(ranges: slice) -> tuple[Hashes, Numbers, Keys]:
+        entries = spill.read(ranges).ravel()
+        entries.sort()
+        nodes, sizes = room("nodes", len(entries), np.uint32), room("places", len(entries), np.int64)
+        wants = room("keys", len(entries), np.uint64)
+        filled, lists, wanted = kernels.post(entries, bits, LIST_LIMIT, nodes, sizes, wants)
+        return nodes[:filled].copy(), sizes[:lists].copy(), wants[:wanted].copy()
+
+    with spilled(workers.map(entries_of, collection.batches(party.records)), 1, scratch) as spill:
+        nodes, sizes, wants = zip(*workers.map(lists_of, spill.tasks), strict=True)
+    for own, first in zip(wants, accumulate(map(len, sizes), initial=0), strict=False):
+        own += np.uint64(first)
+    wanted = np.concatenate(wants)
+    wanted.sort()
+    starts = np.cumulative_sum(np.concatenate(sizes), include_initial=True)
+    return Postings(starts, np.concatenate(nodes), LIST_LIMIT), wanted

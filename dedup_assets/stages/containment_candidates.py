@@ -58,7 +58,9 @@ def build(step: Step) -> Facts:
         if rule := rule_of(group.rules):
             records = group.of(step.distinct)
             records = records[is_long_enough(step.collection(rule.view), records, rule.scheme)]
-            found = likely_holders(step.party(rule.view, records, "holding_scope"), rule.test, step.workers)
+            found = likely_holders(
+                step.party(rule.view, records, "holding_scope"), rule.test, step.folder, step.workers
+            )
             np.savez(step.folder / rule.file, **vars(found))
             rows, columns = np.nonzero(found.holders >= 0)
             parts.append(pa.table([found.records[rows], found.records[found.holders[rows, columns]]], schema=_SCHEMA))
