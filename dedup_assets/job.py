@@ -201,7 +201,7 @@ def plan_again(output: Output, snapshot: str, settings: Settings | None = None, 
 
 def for_evaluation(options: Input) -> Input:
     """An evaluation set is read whole or not at all, since a skipped item would clear its leaks."""
-    return Input(encoding=options.encoding, read_as=options.read_as, quotes=options.quotes)
+    return Input(encoding=options.encoding, read_as=options.read_as, quotes=options.quotes, furniture=options.furniture)
 
 
 def _deliver(

@@ -143,6 +143,7 @@ class Run:
     def _observed(self, name: str) -> Iterator[None]:
         self.observer.started(name)
         yield
+        self.workers.give_back()
         self.observer.finished(name)
 
 

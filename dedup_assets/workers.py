@@ -1,21 +1,29 @@
 """The one place where work is spread over cores."""
 
+import ctypes
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 from typing import TypeVar
 
+import duckdb
 import numpy as np
+import psutil
+import pyarrow as pa
 from numpy.typing import NDArray
+from pydantic import ByteSize, TypeAdapter
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 Scalar = TypeVar("Scalar", bound=np.generic)
 
 _LARGEST_KEPT_ROOM = 1 << 27
+_DUCKDB_SHARE = 0.8  # of the memory, which is its default limit
 _rooms = threading.local()
 
 
@@ -39,6 +47,14 @@ class Workers:
         """Do the tasks for their effect."""
         deque(self.map(function, tasks), maxlen=0)
 
+    def give_back(self) -> None:
+        """Return what the allocators keep for reuse, if the process is near its limit."""
+        if psutil.Process().memory_info().rss > self.memory // 2:
+            vars(_rooms).clear()
+            pa.default_memory_pool().release_unused()
+            if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+                trim(0)
+
     def _ahead(self, function: Callable[[Task], Outcome], tasks: Iterable[Task]) -> Iterator[Outcome]:
         pool = ThreadPoolExecutor(self.threads)
         waiting: deque[Future[Outcome]] = deque()
@@ -51,6 +67,16 @@ class Workers:
                 yield waiting.popleft().result()
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+@cache
+def allowance() -> tuple[int, int]:
+    """Return the cores and bytes that this process may use. DuckDB knows the limits of a container."""
+    with duckdb.connect() as connection:
+        query = "SELECT current_setting('threads'), current_setting('memory_limit')"
+        cores, memory = connection.sql(query).fetchall()[0]
+    pinned = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else cores
+    return min(cores, pinned), int(TypeAdapter(ByteSize).validate_python(memory) / _DUCKDB_SHARE)
 
 
 def room(name: str, rows: int | np.integer, kind: type[Scalar], columns: int = 0) -> NDArray[Scalar]:

@@ -27,7 +27,3 @@ SELECT
 FROM survivors
 LEFT JOIN removed_leaks ON survivors.record = removed_leaks.record
 LEFT JOIN earlier ON survivors.record = earlier.record;
-
-SELECT * EXCLUDE (record)
-FROM fates
-ORDER BY record;

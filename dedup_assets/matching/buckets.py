@@ -78,14 +78,7 @@ class _Groups:
 
 def own_buckets(party: Party, index: KeyIndex, test: Test, workers: Workers) -> Buckets:
     """Group a party's records by band key and scope."""
-
-    def repeated(band: int) -> list[Keys]:
-        entries = index.band(band)
-        flags = np.empty(len(entries), np.bool_)
-        kernels.with_company(entries, index.bits, flags)
-        return [entries[flags]]
-
-    return find_buckets([party], [index], repeated, test, workers)
+    return find_buckets([party], [index], lambda band: [index.repeated(band)], test, workers)
 
 
 def find_buckets(

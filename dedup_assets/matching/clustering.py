@@ -93,9 +93,9 @@ def near_copies(
 
 
 def exact_copies(party: Party, outside: Party) -> Matches:
-    """Find for each record the first one of another collection with the same SHA-256."""
+    """Find for each record the first one of `outside` with the same SHA-256, other than itself."""
     own_index, outside_index = party.collection.by_digest, outside.collection.by_digest
-    mine, theirs = own_index.shared(outside_index, 0)
+    mine, theirs = [own_index.repeated(0)] * 2 if party is outside else own_index.shared(outside_index, 0)
     left, right = (
         pl.DataFrame(
             {
@@ -107,6 +107,7 @@ def exact_copies(party: Party, outside: Party) -> Matches:
         for each in (party.among(own_index.records(mine)), outside.among(outside_index.records(theirs)))
     )
     pairs = left.join(right.unique(["scope", "digest"], keep="first"), on=["scope", "digest"], maintain_order="left")
+    pairs = pairs.filter(pl.col("record") != pl.col("record_right")) if party is outside else pairs
     records, partners = (pairs[name].to_numpy(writable=True) for name in ("record", "record_right"))
     return Matches(records, partners, np.ones(len(pairs)))
 

@@ -118,7 +118,7 @@ class Collection:
 
     def relieve(self, workers: Workers) -> None:
         """Unmap the units read so far if they take too much memory. They stay in the page cache."""
-        allowed = min(workers.memory // 4, self.most_mapped)
+        allowed = min(workers.memory // 6, self.most_mapped)
         if len(self.mapping) > allowed // 2:
             memory = _this_process(os.getpid()).memory_info()
             if getattr(memory, "shared", memory.rss) > allowed:

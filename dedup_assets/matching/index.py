@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from dedup_assets.kernels.buckets import with_company
 from dedup_assets.kernels.jit import Keys, Numbers
 from dedup_assets.workers import Workers
 
@@ -66,6 +67,13 @@ class KeyIndex:
     def records(self, entries: Keys) -> Numbers:
         """Return the record numbers of entries."""
         return (entries & np.uint64(2**self.bits - 1)).astype(np.int64)
+
+    def repeated(self, band: int) -> Keys:
+        """Return the entries whose key occurs more than once."""
+        entries = self.band(band)
+        flags = np.empty(len(entries), np.bool_)
+        with_company(entries, self.bits, flags)
+        return entries[flags]
 
     def shared(self, other: "KeyIndex", band: int) -> tuple[Keys, Keys]:
         """Return the entries, here and in `other`, of the keys that both have.

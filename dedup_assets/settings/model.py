@@ -7,13 +7,12 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import psutil
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, HttpUrl, model_validator
 from w3lib.encoding import resolve_encoding
 
 from dedup_assets.matching.bands import Scheme, choose_bands
 from dedup_assets.settings.profiles import over_profile
-from dedup_assets.workers import Workers
+from dedup_assets.workers import Workers, allowance
 
 MOST_PERMUTATIONS = 4096
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -366,10 +365,9 @@ class Resources(Table):
     memory: Annotated[ByteSize, AfterValidator(_enough_memory)] | None = None
 
     def workers(self) -> Workers:
-        """Return the threads and memory: by default the cores that this process may use, and half of the RAM."""
-        process = psutil.Process()
-        cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()
-        return Workers(self.threads or cores or 1, int(self.memory or psutil.virtual_memory().total // 2))
+        """Return the threads and memory: by default the cores that this process may use, and half of its RAM."""
+        cores, memory = allowance()
+        return Workers(self.threads or cores, int(self.memory or memory // 2))
 
 
 class ProjectSettings(Table):

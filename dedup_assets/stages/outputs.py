@@ -1,8 +1,11 @@
 """The Parquet tables that users read."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -23,9 +26,10 @@ from dedup_assets.store.records import (
     write_parquet,
 )
 from dedup_assets.store.texts import record_texts
+from dedup_assets.workers import batches
 
 ADDED_COLUMNS = pa.schema({"copy_count": pa.int64(), "cluster_id": pa.large_string()})
-_SHARDS_PER_PART = 8
+_SHARDS_PER_PART, _RECORDS_PER_PART = 8, 1 << 17
 _ID_COLUMNS = ["id", "cluster_id", "family_id", "canonical_id"]
 
 
@@ -34,23 +38,22 @@ def kept_schema(stored: pa.Schema) -> pa.Schema:
     return with_columns_added(stored, ADDED_COLUMNS)
 
 
-def write_outputs(step: Step, fates: pa.Table, wanted: Numbers) -> dict[int, str]:
+def write_outputs(step: Step, wanted: Numbers) -> dict[int, str]:
     """Write the tables, in the order of the input. Return the texts of the sorted `wanted` records, met on the way."""
     snapshot = step.job.snapshot
-    inputs, marks = step.db.read("snapshot_inputs", "id", "source", "split", "file", "row"), step.db.run("passages")
+    marks = step.db.run("passages")
     parts = _Parts(
         step,
-        ids=inputs["id"].cast(pa.large_string()).combine_chunks(),
-        origins=inputs.drop_columns("id"),
-        fates=fates,
+        ids=pl.Series(step.db.read("snapshot_inputs", "id")["id"]).rechunk(),
         wanted=wanted,
         texts={},
         cuts=as_rows(step.db.read("edited_text")),
         marks=as_rows(marks.drop_columns("passage_id")),
         passage_ids=marks["passage_id"],
     )
-    del inputs
-    step.workers.run(parts.write, range(0, len(step.records.shards), _SHARDS_PER_PART))
+    step.workers.run(parts.write, _parts(step))
+    texts = parts.texts
+    del parts
     write_parquet(step.folder / "links" / ONLY_PART, step.db.run("links", snapshot=snapshot))
     _write_leaks(step)
     for name in ("evaluation_results", "ignored_phrases", "rejected"):
@@ -60,7 +63,24 @@ def write_outputs(step: Step, fates: pa.Table, wanted: Numbers) -> dict[int, str
     if step.settings.decontam.allowlist:
         (step.folder / ALLOWLIST).parent.mkdir()
         (step.folder / ALLOWLIST).write_text(step.job.allowlist, encoding="utf-8")
-    return parts.texts
+    return texts
+
+
+class _Part(NamedTuple):
+    name: str
+    shards: range
+    origins: pa.Table
+    fates: pa.Table
+
+
+def _parts(step: Step) -> Iterator[_Part]:
+    """Query the decisions as they are needed, so that only a few parts are in memory."""
+    firsts = step.records.firsts.tolist()
+    shares = np.maximum(np.diff(firsts), _RECORDS_PER_PART // _SHARDS_PER_PART)
+    for number, own in enumerate(batches(shares, _RECORDS_PER_PART)):
+        records = {"first": firsts[own.start], "stop": firsts[own.stop]}
+        origins, fates = step.db.run("part_origins", **records), step.db.run("part_fates", **records)
+        yield _Part(f"part-{number:05}.parquet", range(own.start, own.stop), origins, fates)
 
 
 def _write_leaks(step: Step) -> None:
@@ -81,20 +101,18 @@ class _Parts:
     """
 
     step: Step
-    ids: pa.Array
-    origins: pa.Table
-    fates: pa.Table
+    ids: pl.Series
     wanted: Numbers
     texts: dict[int, str]
     cuts: Numbers
     marks: Numbers
     passage_ids: pa.ChunkedArray
 
-    def write(self, first_shard: int) -> None:
+    def write(self, part: _Part) -> None:
+        name, numbers, origins, fates = part
         records, folder = self.step.records, self.step.folder
-        numbers = range(first_shard, min(first_shard + _SHARDS_PER_PART, len(records.shards)))
-        name, first = f"part-{first_shard // _SHARDS_PER_PART:05}.parquet", records.firsts[first_shard]
-        decisions, passages = self._decisions(slice(first, records.firsts[numbers.stop])), []
+        first = records.firsts[numbers.start]
+        decisions, passages = self._decisions(first, origins, fates), []
         write_parquet(folder / "decisions" / name, decisions, _ID_COLUMNS)
         schema, texts = kept_schema(records.schema), [name for shard in records.shards for name in shard.text]
         with parquet_writer(folder / "kept" / name, schema, {*texts, *_ID_COLUMNS}) as writer:
@@ -113,16 +131,23 @@ class _Parts:
                 writer.write_table(filtered(pa.Table.from_arrays(columns, schema=schema), own["kept"].to_numpy()))
         write_parquet(folder / "passages" / name, pa.concat_tables(passages))
 
-    def _decisions(self, rows: slice) -> pa.Table:
-        ids, fates = self.ids, self.fates[rows]
+    def _decisions(self, first: int, origins: pa.Table, fates: pa.Table) -> pa.Table:
         named = {
-            "cluster_id": ids.take(fates["leader"]),
-            "family_id": ids.take(fates["family_leader"]),
-            "canonical_id": pc.coalesce(ids.take(fates["canonical"]), fates["earlier_id"].cast(ids.type)),
+            "cluster_id": self._named(fates["leader"]),
+            "family_id": self._named(fates["family_leader"]),
+            "canonical_id": pc.coalesce(self._named(fates["canonical"]), fates["earlier_id"].cast(pa.large_string())),
         }
         rest = fates.drop_columns(["leader", "family_leader", "canonical", "earlier_id"])
-        tables = [pa.table({"id": ids[rows]}), self.origins[rows], pa.table(named), rest]
+        tables = [
+            pa.table({"id": self._named(np.arange(first, first + len(fates)))}),
+            origins,
+            pa.table(named),
+            rest,
+        ]
         return pa.table({name: table[name] for table in tables for name in table.column_names})
+
+    def _named(self, records: Numbers | pa.ChunkedArray) -> pa.Array:
+        return self.ids.gather(pl.Series(records)).to_arrow()
 
     def _passages(self, rows: pa.Table, shard: Shard, first: int) -> pa.Table:
         """Marks become characters here, where the text is in hand anyway."""
@@ -134,5 +159,5 @@ class _Parts:
             else marks[:, 1:]
         ).T
         return pa.table(
-            {"id": self.ids.take(marks[:, 0]), "start": starts, "end": ends, "passage_id": self.passage_ids[own]}
+            {"id": self._named(marks[:, 0]), "start": starts, "end": ends, "passage_id": self.passage_ids[own]}
         )

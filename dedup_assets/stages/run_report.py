@@ -37,10 +37,10 @@ _SAMPLED_PER_KIND = 5
 
 def build(step: Step) -> Facts:
     """Write the outputs and the report."""
-    fates = step.db.run("decisions", snapshot=step.job.snapshot)
+    step.db.run("decisions", snapshot=step.job.snapshot)
     exhibits, sample = Exhibits(step), step.db.run("removed_sample", per_kind=_SAMPLED_PER_KIND).to_pylist()
     sampled = [row[key] for row in sample for key in ("record", "canonical") if row[key] is not None]
-    texts = write_outputs(step, fates, np.union1d(exhibits.records, np.array(sampled, np.int64)))
+    texts = write_outputs(step, np.union1d(exhibits.records, np.array(sampled, np.int64)))
     write_json(step.folder / EXHIBITS, exhibits.describe(texts))
     if (vectors := step.before["semantic_clusters"].folder / VECTORS).exists():
         link_tree(vectors, step.folder / VECTORS)

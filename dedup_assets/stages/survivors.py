@@ -53,7 +53,6 @@ def _scope_links(step: Step, leaders: Numbers) -> pa.Table:
     apart = step.sources.where(lambda own: own.scope.cross_source == "off")
     party = Party(step.marked(view_of(rules)), leaders, (apart * (step.sources.codes + 1))[leaders])
     same = exact_copies(party, party)
-    same = same.where(same.records != same.partners)
     if rules.near.action == "off" or not several:
         return _links(same, "same_text")
     party, test = party.where(~np.isin(party.records, same.records)), test_of(rules)

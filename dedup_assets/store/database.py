@@ -13,6 +13,7 @@ STORAGE_VERSION = "v1.4.0"
 
 Connect = Callable[[dict[str, Any]], AbstractContextManager[duckdb.DuckDBPyConnection]]
 
+_LEAST_MEMORY = 128_000_000
 _SQL = Path(__file__).parents[1] / "sql"
 
 
@@ -25,7 +26,7 @@ def connection_config(threads: int, memory: int, spill: Path) -> dict[str, Any]:
     """Return the options that every connection has."""
     return {
         "threads": threads,
-        "memory_limit": f"{memory // 2}B",
+        "memory_limit": f"{max(memory // 5, _LEAST_MEMORY)}B",
         "temp_directory": str(spill),
         "storage_compatibility_version": STORAGE_VERSION,
         "autoinstall_known_extensions": False,

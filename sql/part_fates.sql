@@ -1,0 +1,4 @@
+SELECT * EXCLUDE (record)
+FROM fates
+WHERE record >= $first AND record < $stop
+ORDER BY record;
