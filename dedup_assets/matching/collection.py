@@ -4,6 +4,7 @@ import mmap
 import os
 import sys
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -23,6 +24,7 @@ from dedup_assets.workers import Workers, batches
 
 _BATCH_UNITS = 1 << 21
 _UNITS_PER_RECORD = 64  # what a record costs, however short it is
+_WATCH_SECONDS = 0.005
 _this_process = cache(psutil.Process)
 _SUMMARY = np.dtype([("digest", "u1", 32), ("characters", "<i8"), ("tokens", "<i8"), ("size", "<i8")])
 
@@ -112,8 +114,21 @@ class Collection:
 
     @contextmanager
     def kept_mapped(self, workers: Workers) -> Iterator["Collection"]:
-        """Let more of the units stay mapped, for work that jumps between all records or passes over them often."""
-        yield replace(self, most_mapped=sys.maxsize)
+        """Let more of the units stay mapped, for work that jumps between all records or passes over them often.
+
+        One such task can touch every page, so a thread watches the limit meanwhile.
+        """
+        mapped, done = replace(self, most_mapped=sys.maxsize), threading.Event()
+
+        def watch() -> None:
+            while not done.wait(_WATCH_SECONDS):
+                mapped.relieve(workers)
+
+        threading.Thread(target=watch, daemon=True).start()
+        try:
+            yield mapped
+        finally:
+            done.set()
         self.relieve(workers)
 
     def relieve(self, workers: Workers) -> None:

@@ -74,7 +74,7 @@ def _on_input(step: Step, report: dict[str, Any]) -> Iterator[str]:
         yield f"Rows without text, which all stay: {blank:,}."
     if report["rejected_records"]:
         rows, files = report["rejected_records"] - report["rejected_files"], report["rejected_files"]
-        yield f"Set aside in rejected/, and in none of these counts: {_counted(rows, 'row')}, {_counted(files, 'file')}."
+        yield f"Set aside in rejected/, and not counted here: {_counted(rows, 'row')}, {_counted(files, 'file')}."
     if report["forgotten_records"]:
         yield f"Forgotten, and in none of these counts: {report['forgotten_records']:,}."
     if inputs["mixed_columns"]:
