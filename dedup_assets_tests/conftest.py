@@ -1,3 +1,5 @@
+import csv
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -17,3 +19,11 @@ def prose(request):
 @pytest.fixture
 def site(tmp_path):
     return Site(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _csv_limit():
+    """The limit is global, and a test that lowers the reader's would leave it low."""
+    before = csv.field_size_limit()
+    yield
+    csv.field_size_limit(before)
