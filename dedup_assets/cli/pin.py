@@ -21,8 +21,6 @@ def pin(
 
     from dedup_assets.cli.execute import execute
     from dedup_assets.job import plan_again
-    from dedup_assets.matching.collection import Collection
-    from dedup_assets.matching.text import View
     from dedup_assets.review.viewing import Viewed
     from dedup_assets.store.published import Published
     from dedup_assets.store.sheets import read_sheet
@@ -42,7 +40,7 @@ def pin(
             result.report["snapshot"],
             np.array([each["record"] for each in result.decisions(*names)], np.int64),
         )
-        keys = set(map(pin_key, names, Collection.open(result.texts, View()).short_digests(records).tolist()))
+        keys = set(map(pin_key, names, result.collection.short_digests(records).tolist()))
         before = set(output.verdicts.pins(name))
         output.verdicts.set_pins(name, after := (before - keys if names else set()) if undo else before | keys)
         say(f"Pinned records: {len(after):,}.")

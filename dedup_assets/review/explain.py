@@ -1,16 +1,13 @@
 """`dedup explain`: why a record went or stayed."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import polars as pl
 
 from dedup_assets.pages.differences import Difference, Risk
 from dedup_assets.review.pair_tests import compare, is_evaluation, sparing, tokens_of
-from dedup_assets.review.viewing import Viewed
+from dedup_assets.review.viewing import Decision, Viewed
 from dedup_assets.settings import Rules
-
-Decision = dict[str, Any]
 
 _SHOWN = 5
 _RELATIONSHIPS = {
@@ -33,14 +30,13 @@ class Explanation(str):
 
 def explain(result: Viewed, name: str, other_name: str | None = None) -> Explanation:
     """Say why a record went or stayed. For two, say why they did or did not match."""
-    if other_name in (None, name):
+    if other_name is None or other_name == name:
         (decision,) = result.decisions(name)
         where = f"{decision['file']}, row {decision['row']}" + f", source {decision['source']!r}" * bool(
             decision["source"]
         )
         lines = [f"{name!r} ({where})", *(_stayed if decision["kept"] else _went)(result, decision)]
         return Explanation("\n".join([*lines, *_leaks(result, decision)]))
-    other_name = str(other_name)
     one, other = result.decisions(name, other_name)
     texts = result.texts_of(one, other)
     fates = [f"{each['id']!r} {_fate(each)}." for each in (one, other)]

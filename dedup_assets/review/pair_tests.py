@@ -1,7 +1,6 @@
 """Two records of a result, taken through each test in turn."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,19 +8,17 @@ import pyarrow as pa
 
 from dedup_assets.comparing.reading import Reading
 from dedup_assets.comparing.second_tests import SecondTests
+from dedup_assets.history.index import FIXED_VIEW
 from dedup_assets.kernels.overlap import CONTAINED, Test
 from dedup_assets.matching.collection import Collection
 from dedup_assets.matching.pairs import score_pairs
-from dedup_assets.matching.text import View
-from dedup_assets.review.viewing import Viewed
+from dedup_assets.review.viewing import Decision, Viewed
 from dedup_assets.settings import Rules
 from dedup_assets.stages.containment_candidates import ContainmentRule
 from dedup_assets.stages.sources import marks_evaluation, test_of, view_of
 from dedup_assets.stages.traits import Traits
 from dedup_assets.store.verdicts import pin_key
 from dedup_assets.workers import Workers
-
-Decision = dict[str, Any]
 
 
 def is_evaluation(result: Viewed, decision: Decision) -> bool:
@@ -31,7 +28,7 @@ def is_evaluation(result: Viewed, decision: Decision) -> bool:
 
 def tokens_of(result: Viewed, decision: Decision) -> int:
     """Return a record's length."""
-    return int(Collection.open(result.texts, View()).tokens[decision["record"]])
+    return int(result.collection.tokens[decision["record"]])
 
 
 def sparing(result: Viewed, decision: Decision) -> list[str]:
@@ -40,7 +37,7 @@ def sparing(result: Viewed, decision: Decision) -> list[str]:
         result.settings.rules_for(decision["source"]),
         result.published.manifest.pins if result.published else [],
     )
-    digest = Collection.open(result.texts, View()).short_digests(np.array([decision["record"]]))[0]
+    digest = result.collection.short_digests(np.array([decision["record"]]))[0]
     if pin_key(decision["id"], int(digest)) in pins:
         return ["a pin"]
     causes = {
@@ -120,7 +117,7 @@ def _unlike(
         yield f"one has {pair.tokens.min()} tokens, and under near.min_tokens only exact copies match"
     elif not _score(pair, 0, 1, test):
         yield "they are repetitive, and fail on longer shingles"
-    elif pair.view == View() and not _score(pair.with_marks(_marks(result, decisions)), 0, 1, test):
+    elif pair.view == FIXED_VIEW and not _score(pair.with_marks(_marks(result, decisions)), 0, 1, test):
         yield "without their boilerplate, they are under the threshold"
     else:
         tests = SecondTests(rules, result.records.structured)
@@ -151,7 +148,7 @@ def _marks(result: Viewed, decisions: list[Decision]) -> np.ndarray:
     """Only one record of each text has marks, so take those of any with the same text."""
     marks, digests = (
         np.load(result.folder / "index" / "marks.npy"),
-        Collection.open(result.texts, View()).short_digests(),
+        result.collection.short_digests(),
     )
     found = [np.empty((0, 3), np.int64)]
     for place, decision in enumerate(decisions):

@@ -9,11 +9,15 @@ import numpy as np
 import polars as pl
 
 from dedup_assets.errors import DedupError
+from dedup_assets.history.index import FIXED_VIEW
+from dedup_assets.matching.collection import Collection
 from dedup_assets.settings import Settings
 from dedup_assets.store.files import read_json
 from dedup_assets.store.published import Published
 from dedup_assets.store.records import Records
 from dedup_assets.workers import Workers
+
+Decision = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -43,11 +47,16 @@ class Viewed:
         """The settings that made it."""
         return Settings.model_validate(self.report["settings"])
 
+    @cached_property
+    def collection(self) -> Collection:
+        """Its records under the fixed rules."""
+        return Collection.open(self.texts, FIXED_VIEW)
+
     def scan(self, table: str) -> pl.LazyFrame:
         """Open one of its tables."""
         return pl.scan_parquet(sorted((self.folder / table).glob("*.parquet")), glob=False, hive_partitioning=False)
 
-    def decisions(self, *ids: str) -> list[dict[str, Any]]:
+    def decisions(self, *ids: str) -> list[Decision]:
         """Return the decisions of some records, each with its `record` number."""
         found = self.scan("decisions").with_row_index("record").filter(pl.col("id").is_in(ids)).collect()
         rows = {row["id"]: row for row in found.to_dicts()}
@@ -62,7 +71,7 @@ class Viewed:
             raise DedupError(f'No record of the snapshot "{self.report["snapshot"]}" has the id "{missing[0]}".{hint}')
         return [rows[name] for name in ids]
 
-    def texts_of(self, *decisions: dict[str, Any]) -> list[str]:
+    def texts_of(self, *decisions: Decision) -> list[str]:
         """Return their original texts."""
         records = np.array([each["record"] for each in decisions], np.int64)
         texts: list[str] = self.records.take_texts(records, Workers(2)).to_pylist()
