@@ -112,6 +112,7 @@ def deduplicate(
         stack.enter_context(output.locked())
         run = stack.enter_context(Run.open(plan(output, snapshot, settings, Delivery.of_table("frame", table), items)))
         if out:
+            run.publishing = True
             suite_process.start()
         folder = run.build(REPORT).folder
         # The suite describes published files, and would add seconds to a call that publishes none.

@@ -116,14 +116,14 @@ _DECLARED = [
         containment_candidates,
         ("boilerplate_marks",),
         lambda job: _per_source(job, lambda rules: repr(containment_candidates.rule_of(rules))),
-        2,
+        3,
     ),
     _stage(
         containment_links, ("verified_clusters", "containment_candidates"), lambda job: _tables(job, "containment"), 2
     ),
     _stage(embeddings, ("containment_links",), lambda job: _per_source(job, lambda rules: revision_of(job, rules))),
     _stage(semantic_clusters, ("embeddings",), lambda job: _tables(job, "semantic")),
-    _stage(survivors, ("semantic_clusters",), lambda job: None),
+    _stage(survivors, ("semantic_clusters",), lambda job: None, 2),
     _stage(repeated_passages, ("survivors",), lambda job: _per_source(job, window_of)),
     _stage(
         evaluation_items,

@@ -5,7 +5,7 @@ Dagster and the library both drive this.
 
 import time
 from collections.abc import Hashable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 from dedup_assets.checks.evidence import Evidence, Verdict
 from dedup_assets.errors import CheckFailedError, DedupError
 from dedup_assets.job import Job
+from dedup_assets.memory import give_back, watched
 from dedup_assets.pipeline import CHECKS, PUBLISHED, REPORT, STAGES, fingerprints, is_current, lineage
 from dedup_assets.stages import published_snapshot
 from dedup_assets.stages.step import Step
@@ -20,6 +21,8 @@ from dedup_assets.store.database import Connect, Database, connect_directly, con
 from dedup_assets.store.files import read_json, remove, write_json
 from dedup_assets.store.published import Published, drop_unpublished
 from dedup_assets.store.stage_files import TABLES, Built, drafted, seal
+from dedup_assets.store.user_store import UserStore
+from dedup_assets.workers import Workers
 
 
 class Observer:
@@ -41,12 +44,14 @@ class Observer:
 class Run:
     """The caller holds the output folder's lock."""
 
-    def __init__(self, job: Job, db: Database, observer: Observer) -> None:
+    def __init__(self, job: Job, db: Database, workers: Workers, observer: Observer) -> None:
         self.job, self.db, self.observer = job, db, observer
         self.fingerprints = fingerprints(job)
         self.work = job.output.work(job.snapshot)
-        self.workers = replace(job.settings.resources.workers(), on_progress=observer.advanced)
+        self.workers = replace(workers, on_progress=observer.advanced)
         self.stages: dict[str, Built] = {}
+        self.store = UserStore(self.work / "store", workers.memory)
+        self.publishing = False  # then the store is put together meanwhile
         self.made: set[str] = set()
         self._memo: dict[Hashable, Any] = {}
 
@@ -56,8 +61,12 @@ class Run:
         """Start a run."""
         workers, work = job.settings.resources.workers(), job.output.work(job.snapshot)
         tidy(job)
-        with connect(connection_config(workers.threads, workers.memory, work / "spill")) as connection:
-            yield cls(job, Database(connection), observer or Observer())
+        work.mkdir(parents=True, exist_ok=True)
+        config = connection_config(workers.threads, workers.memory, work / "spill")
+        with watched(workers.memory), connect(config) as connection:
+            run = cls(job, Database(connection), replace(workers, scratch=work), observer or Observer())
+            with closing(run.store):
+                yield run
 
     def find(self, name: str) -> Built | None:
         """Open a stage if it has been built for this very job."""
@@ -110,6 +119,7 @@ class Run:
             result = published_snapshot.build(
                 self._step(self.work, REPORT),
                 {name: (verdict.passed, verdict.finding) for name, verdict in verdicts.items()},
+                self.store,
             )
         tidy(replace(self.job, previous=result))
         return result
@@ -124,6 +134,8 @@ class Run:
             seal(draft, facts, time.perf_counter() - started)
         self.adopt(name, Built.open(self._folder(name)))
         self.made.add(name)
+        if self.publishing:
+            self.store.add(self.stages[each] for each in STAGES if each in self.stages)
 
     def _step(self, folder: Path, *parents: str) -> Step:
         before = {name: self.stages[name] for name in lineage(*parents)}
@@ -143,7 +155,7 @@ class Run:
     def _observed(self, name: str) -> Iterator[None]:
         self.observer.started(name)
         yield
-        self.workers.give_back()
+        give_back(self.workers.memory)
         self.observer.finished(name)
 
 

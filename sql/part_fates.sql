@@ -1,4 +1,3 @@
-SELECT * EXCLUDE (record)
+SELECT *
 FROM fates
-WHERE record >= $first AND record < $stop
-ORDER BY record;
+WHERE record >= $first AND record < $stop;

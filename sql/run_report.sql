@@ -1,18 +1,36 @@
 CREATE TABLE run_report AS
-WITH counts AS (
+WITH decided AS (
     SELECT
         inputs.source_code,
-        count(*) FILTER (fates.removed_by = 'exact') AS exact_removed,
-        count(*) FILTER (fates.removed_by = 'near') AS near_dup_removed,
-        count(*) FILTER (fates.removed_by = 'containment') AS containment_removed,
-        count(*) FILTER (fates.removed_by = 'semantic') AS semantic_removed,
-        count(*) FILTER (fates.removed_by = 'earlier_snapshot') AS earlier_snapshot_removed,
-        count(*) FILTER (fates.removed_by = 'decontam') AS decontam_removed,
-        count(*) FILTER (fates.kept) AS output_records,
-        round(count(*) FILTER (fates.removed_by <> 'decontam') / count(*), 4) AS duplicate_rate
-    FROM fates
-    INNER JOIN snapshot_inputs AS inputs ON fates.record = inputs.record
-    GROUP BY inputs.source_code
+        survivors.record,
+        survivors.removed_by
+    FROM survivors
+    POSITIONAL JOIN snapshot_inputs AS inputs
+),
+
+tallies AS (
+    SELECT
+        decided.source_code,
+        if(removed_leaks.record IS NULL, decided.removed_by, 'decontam') AS fate,
+        count(*) AS records
+    FROM decided
+    LEFT JOIN removed_leaks ON decided.record = removed_leaks.record
+    GROUP BY ALL
+),
+
+counts AS (
+    SELECT
+        source_code,
+        sum(if(fate = 'exact', records, 0))::BIGINT AS exact_removed,
+        sum(if(fate = 'near', records, 0))::BIGINT AS near_dup_removed,
+        sum(if(fate = 'containment', records, 0))::BIGINT AS containment_removed,
+        sum(if(fate = 'semantic', records, 0))::BIGINT AS semantic_removed,
+        sum(if(fate = 'earlier_snapshot', records, 0))::BIGINT AS earlier_snapshot_removed,
+        sum(if(fate = 'decontam', records, 0))::BIGINT AS decontam_removed,
+        sum(if(fate IS NULL, records, 0))::BIGINT AS output_records,
+        round(sum(if(fate <> 'decontam', records, 0)) / sum(records), 4) AS duplicate_rate
+    FROM tallies
+    GROUP BY source_code
 )
 
 SELECT

@@ -1,32 +1,32 @@
 """report_arithmetic_closes"""
 
+import numpy as np
+
+from dedup_assets.checks.claims import FATES, delivered
 from dedup_assets.checks.evidence import Evidence, Verdict
-from dedup_assets.stages.outputs import ADDED_COLUMNS
 from dedup_assets.stages.run_report import REMOVED_KEYS
-from dedup_assets.store.records import read_table
+
+_KEYS = ["input_records", *(REMOVED_KEYS[fate] if fate else "output_records" for fate in FATES)]
 
 
 def report_arithmetic_closes(evidence: Evidence) -> Verdict:
     """Every input record has one decision, the kept rows are those decided, and the report counts them right."""
-    db, report = evidence.step.db, evidence.report
-    evidence.load_decisions()
-    db.lend("kept_rows", read_table(evidence.folder / "kept", ADDED_COLUMNS.names))
-    found = db.row("checks/arithmetic")
-    db.withdraw("kept_rows")
-
-    by_source: dict[str | None, dict[str, int]] = {}
-    totals = dict.fromkeys(["input_records", *REMOVED_KEYS.values(), "output_records"], 0)
-    for row in db.run("checks/fates_by_source").to_pylist():
-        counts = by_source.setdefault(row["source"], {})
-        for key in ("input_records", REMOVED_KEYS.get(row["removed_by"], "output_records")):
-            counts[key] = counts.get(key, 0) + row["records"]
-            totals[key] += row["records"]
-    totals["kept_with_copy_count"] = found["kept_with_copy_count"]
+    claims, report, tally = evidence.claims, evidence.report, evidence.claims.tally
+    counts = np.column_stack([claims.fates.sum(axis=1), claims.fates])
+    by_source = {
+        name: {key: count for key, count in zip(_KEYS, own, strict=True) if count}
+        for name, own in zip(evidence.step.sources.names, counts.tolist(), strict=True)
+    }
+    totals = dict(zip(_KEYS, counts.sum(axis=0).tolist(), strict=True))
+    totals["kept_with_copy_count"] = int(np.count_nonzero(claims.copy_counts > 1))
     stated = {
         source.get("source"): {key: count for key, count in source.items() if key in totals and count}
         for source in report.get("sources", [])
     }
     removed = sum(count for key, count in report.items() if key.endswith("_removed"))
+    copies = np.bincount(claims.removed["canonical"].to_numpy() + 1, minlength=len(claims.kept) + 1)[1:]
+    copies += 1
+    copies *= claims.kept
     return Verdict.of(
         {
             **{
@@ -36,10 +36,13 @@ def report_arithmetic_closes(evidence: Evidence) -> Verdict:
             "the report's removals do not lead from its input to its output": report["input_records"] - removed
             != report["output_records"],
             "the report's figures per source differ from the rows": stated != by_source,
-            "input records without their own decision": found["unmatched"],
-            "decisions that are both kept and removed, or neither": found["undecided"],
-            "kept/ does not hold exactly the records that were decided kept": found["kept_differs"],
-            "copy counts that differ from the number of records removed in their favour": found["miscounted"],
+            "input records without their own decision": tally.misplaced,
+            "decisions that are both kept and removed, or neither": tally.undecided,
+            "kept/ does not hold exactly the records that were decided kept": delivered(evidence.step, evidence.folder)
+            != (tally.decided_kept, tally.kept_digest),
+            "copy counts that differ from the number of records removed in their favour": int(
+                np.count_nonzero(copies != claims.copy_counts)
+            ),
         },
         f"{totals['input_records']:,} in, {removed:,} removed, {totals['output_records']:,} out",
     )

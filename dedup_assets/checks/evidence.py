@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from dedup_assets.checks.claims import Claims
 from dedup_assets.errors import DedupError
 from dedup_assets.stages.step import Step
 from dedup_assets.store.files import read_json
@@ -46,9 +47,11 @@ class Evidence:
             raise DedupError("report.json is missing or is not a JSON object")
         return report
 
-    def load_decisions(self) -> None:
-        """Give SQL the decisions as they are (`written`), and with ids turned into record numbers (`claimed`)."""
-        pattern = f"{glob.escape(str(self.folder))}/decisions/*.parquet"
-        self.step.once(
-            "claimed", lambda: self.step.db.run("checks/claimed", files=pattern, snapshot=self.step.job.snapshot)
-        )
+    @property
+    def claims(self) -> Claims:
+        """The decisions under test."""
+        return self.step.once("claims", lambda: Claims.read(self.step, self.folder))
+
+    def show_decisions(self) -> None:
+        """Let SQL read the decisions as they are, under the name `written`."""
+        self.step.db.run("checks/written", files=f"{glob.escape(str(self.folder))}/decisions/*.parquet")

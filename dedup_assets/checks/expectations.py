@@ -10,13 +10,18 @@ SAMPLE_ROWS = 5000
 
 def output_meets_expectations(evidence: Evidence) -> Verdict:
     """The tables pass a Great Expectations suite: totals over all rows, and a sample of the rows themselves."""
-    step = evidence.step
-    evidence.load_decisions()
+    step, claims = evidence.step, evidence.claims
+    evidence.show_decisions()
     expected, parts = kept_schema(step.records.schema), []
     for path in sorted((evidence.folder / "kept").glob("*.parquet")):
         with reading(str(path)), open_parquet(path) as file:
             parts.append((file.metadata.num_rows, file.schema_arrow.equals(expected)))
-    totals = step.db.row("checks/totals") | {
+    totals = {
+        "decided_kept": claims.tally.decided_kept,
+        "repeated_ids": claims.tally.repeated_ids,
+        "rows_with_missing_values": claims.tally.incomplete,
+        "lowest_similarity": claims.similarities[0],
+        "highest_similarity": claims.similarities[1],
         "kept_rows": sum(rows for rows, _ in parts),
         "kept_files": len(parts),
         "kept_files_with_other_columns": sum(not alike for _, alike in parts),

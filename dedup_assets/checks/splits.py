@@ -35,7 +35,7 @@ def _evaluation(evidence: Evidence) -> Verdict:
     items = step.before["evaluation_items"].facts["items"]
     if not items:
         return Verdict(True, "there are no evaluation items to leak")
-    evidence.load_decisions()
+    evidence.show_decisions()
     found = step.db.row("checks/splits")
     faults = {
         "evaluation records that were removed": found["removed"],
@@ -45,7 +45,8 @@ def _evaluation(evidence: Evidence) -> Verdict:
         return Verdict.of(faults, "")
     # A result is held to the layers that made it.
     with_overlap = "overlap" in evidence.report.get("decontamination", {}).get("layers", [])
-    kept = numbers(step.db.run("checks/kept_texts")["record"])
+    training = evidence.claims.kept & ~step.flags("is_evaluation") & ~step.flags("is_empty")
+    kept = step.in_rank_order(step.flagged(step.column("exact_groups", "first_copy")[training]))
     pairs = pl.DataFrame(find_copies(step, kept)).select("record", "item")
     if with_overlap:
         pairs = pl.concat([pairs, _overlaps(evidence, kept)])
@@ -82,7 +83,7 @@ def _overlaps(evidence: Evidence, kept: Numbers) -> pl.DataFrame:
 
 def _kept_texts(evidence: Evidence, records: Numbers) -> pa.Array:
     step, first, pieces = evidence.step, 0, []
-    rows = read_table(evidence.folder / "decisions", ["kept"])["kept"].to_numpy().cumsum()[records] - 1
+    rows = evidence.claims.kept.cumsum()[records] - 1
     stored = step.records.schema
     names = list({kept_schema(stored).names[stored.names.index(shard.text[0])] for shard in step.records.shards})
     for path in sorted((evidence.folder / "kept").glob("*.parquet")):
@@ -96,7 +97,7 @@ def _kept_texts(evidence: Evidence, records: Numbers) -> pa.Array:
 
 def _made_splits(evidence: Evidence) -> Verdict:
     step, wanted = evidence.step, evidence.step.settings.split
-    evidence.load_decisions()
+    evidence.show_decisions()
     table = read_table(evidence.folder / "splits", ["id", "split"])
     step.db.lend("written_splits", table)
     step.db.lend("written_links", read_table(evidence.folder / "links"))

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable
 from typing import Any
+from unittest.mock import MagicMock
 
 DECISION_COLUMNS = [
     "id", "source", "split", "file", "row", "cluster_id", "family_id", "canonical_id", "canonical_snapshot",
@@ -17,7 +18,10 @@ RELATIONSHIPS = ["same_file", "same_text", "near_copy", "contained", "paraphrase
 
 def validator() -> Callable[[dict[str, Any]], tuple[int, list[str]]]:
     """Load the library and the suites."""
-    os.environ["GX_ANALYTICS_ENABLED"] = "false"
+    os.environ.update(GX_ANALYTICS_ENABLED="false", OPENBLAS_NUM_THREADS="1")
+    # Half of the import goes to backends that it can do without, and to charts and statistics that no suite here uses.
+    spared: dict[str, Any] = dict.fromkeys(["sqlalchemy", "boto3", "botocore", "pyarrow"])
+    sys.modules.update(spared | {name: MagicMock() for name in ("altair", "scipy", "scipy.stats")})
     import great_expectations as gx
     import pandas as pd
     from great_expectations import expectations as expect

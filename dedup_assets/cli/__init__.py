@@ -58,8 +58,9 @@ for command in (
 
 def main() -> None:
     """Exit 0 when done, 1 when a check failed, 2 on bad input or settings."""
-    gc.set_threshold(200_000)  # imports make millions of objects that are never garbage
+    gc.set_threshold(2_000_000)  # imports make millions of objects that are never garbage
     os.environ.setdefault("MIMALLOC_PURGE_DELAY", "1000")  # Arrow then reuses one shard's memory for the next
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # its idle threads would otherwise spin
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # users' names need not fit the terminal's encoding
     logger = logging.getLogger("dedup_assets")

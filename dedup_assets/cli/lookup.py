@@ -56,7 +56,7 @@ def lookup(
             say(f"Set aside: {each.file}{f', line {each.line}' * bool(each.line)}: {each.reason}", aside=True)
         if not len(stored.records):
             return
-        ids, starts = identities(stored, workers)["id"].to_arrow(), stored.records.firsts[:-1:_BATCH_SHARDS].tolist()
+        ids, starts = identities(stored, workers)[0].ids, stored.records.firsts[:-1:_BATCH_SHARDS].tolist()
         for start, end in zip(starts, [*starts[1:], len(ids)], strict=True):
             texts = stored.records.take_texts(np.arange(start, end), workers)
             for name in ids[start:end].filter(pc.equal(pc.utf8_trim_whitespace(texts), "")).to_pylist():

@@ -23,6 +23,7 @@ from dedup_assets.matching.index import KeyIndex
 from dedup_assets.matching.minhash import SEED, is_long_enough
 from dedup_assets.matching.simhash import SimHashes
 from dedup_assets.matching.text import View
+from dedup_assets.memory import mapped_npy
 from dedup_assets.store.files import files_under, flush, read_json, write_json
 from dedup_assets.store.published import Published
 from dedup_assets.store.records import read_table
@@ -30,6 +31,7 @@ from dedup_assets.workers import Workers
 
 FIXED_VIEW = View()
 FIXED_SCHEME = Scheme(width=5, bands=21, rows=6, min_tokens=20)
+ENTRY = np.dtype([("record", "<u4"), ("source_code", "<u4"), ("survives", "?")])
 INDEX_RULES: dict[str, int | str] = {
     "version": 1,
     "normalization": RULES_VERSION,
@@ -38,13 +40,10 @@ INDEX_RULES: dict[str, int | str] = {
 }
 
 
-def write_entries(folder: Path, entries: pa.Table, marks: Numbers, sources: list[str | None]) -> None:
+def write_entries(folder: Path, entries: np.ndarray, marks: Numbers, sources: list[str | None]) -> None:
     """Store what a search needs: the distinct texts in order of preference, and their boilerplate."""
     folder.mkdir(parents=True, exist_ok=True)
-    np.save(
-        folder / "entries.npy",
-        np.rec.fromarrays([column.to_numpy() for column in entries.columns], names=entries.column_names),
-    )
+    np.save(folder / "entries.npy", entries)
     np.save(folder / "marks.npy", marks)
     write_json(folder / "sources.json", sources)
 
@@ -66,7 +65,7 @@ class StoredIndex:
         self.collection = Collection.open(folder / "texts", FIXED_VIEW).with_marks(np.load(folder / "marks.npy"))
         self.bands = KeyIndex.open(folder / "bands.index")
         self.sources: list[str | None] = read_json(folder / "sources.json")
-        self._entries = np.load(folder / "entries.npy")
+        self._entries = mapped_npy(folder / "entries.npy")
         self._simhashes: SimHashes | None = None
 
     @cached_property

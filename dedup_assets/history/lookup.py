@@ -13,8 +13,9 @@ from dedup_assets.errors import DedupError
 from dedup_assets.history.index import FIXED_SCHEME, FIXED_VIEW, StoredIndex
 from dedup_assets.kernels.overlap import Test
 from dedup_assets.matching.buckets import Party
-from dedup_assets.matching.clustering import Conditions, Matches, exact_copies, near_copies
+from dedup_assets.matching.clustering import Conditions, Matches, near_copies
 from dedup_assets.matching.collection import Collection
+from dedup_assets.matching.copies import exact_copies
 from dedup_assets.matching.minhash import index_bands, is_long_enough
 from dedup_assets.matching.simhash import SimHashes
 from dedup_assets.readers.columns import Wanted, find_roles
@@ -106,7 +107,7 @@ class Lookup:
         hashes = SimHashes.build(arrivals, long.records, workers) if method == "simhash" else None
         keys = hashes.tables if hashes else index_bands(arrivals, long.records, FIXED_SCHEME, workers)
         for index in self._indexes():
-            same = exact_copies(party, index.everything)
+            same = exact_copies(party, index.everything, workers)
             yield index, "same_text", same
             rest, test = (
                 long.where(~np.isin(long.records, same.records)),

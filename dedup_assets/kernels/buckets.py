@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dedup_assets.kernels.jit import Flags, Hashes, Keys, Numbers, kernel
+from dedup_assets.kernels.jit import Flags, Hashes, Keys, Numbers, integer, kernel
 from dedup_assets.kernels.overlap import DUPLICATE, WIDE, Test, arrange, load, new_bench, repetitive
 from dedup_assets.kernels.shingles import Texts
 from dedup_assets.kernels.tokens import mix
@@ -22,7 +22,7 @@ def scoped_entries(
     entries: Keys,
     key_shift: int,
     record_bits: int,
-    places: Numbers,
+    places: Hashes,
     first_node: int,
     scopes: Numbers,
     bits: int,
@@ -34,7 +34,7 @@ def scoped_entries(
     """
     count = 0
     for entry in entries:
-        node = places[entry & np.uint64((1 << record_bits) - 1)] - 1 + first_node
+        node = integer(places[entry & np.uint64((1 << record_bits) - 1)]) - 1 + first_node
         if node >= first_node:
             out[count] = member_entry(entry >> np.uint64(key_shift), scopes[node], node, False, bits)
             count += 1

@@ -13,6 +13,7 @@ from dedup_assets.kernels.leaders import enlist
 from dedup_assets.kernels.overlap import Test, arrange, load, new_bench
 from dedup_assets.kernels.shingles import Texts
 from dedup_assets.kernels.tokens import mix
+from dedup_assets.kernels.windows import table_size
 
 SAMPLE = 32
 _LIST = np.uint64(0xFFFFFFFF)
@@ -39,7 +40,7 @@ class Samples(NamedTuple):
 
 @kernel
 def sample_keys(
-    texts: Texts, records: Numbers, samples: Samples, test: Test, longest: int, sizes: Numbers, out: Keys
+    texts: Texts, records: Numbers, samples: Samples, test: Test, longest: int, sizes: Hashes, out: Keys
 ) -> int:
     """Measure each record, and bound and write the keys of its SAMPLE lowest shingles outside boilerplate."""
     bench, filled = new_bench(longest), 0
@@ -130,21 +131,22 @@ def likely_holders(
     counts: Numbers,
     slack: Numbers,
     first: int,
-    end: int,
     holders: Numbers,
     capped: Flags,
 ) -> None:
-    """Fill each node's row of `holders`, which starts as -1, with the earlier nodes that have most of its sample.
+    """Fill a row of `holders`, which starts as -1, for each node from `first`: earlier ones with most of its sample.
 
     A holder lacks `slack` of the sample's `counts` keys at most. A key whose list was cut is taken to be present.
     `wants` has only the keys that an earlier node has.
     """
-    hits, touched = np.zeros(end, np.uint8), np.empty(SAMPLE * postings.limit + 1, np.uint32)
+    slots = table_size(SAMPLE * postings.limit)
+    seen, hits = np.zeros(slots, np.int64), np.zeros(slots, np.uint8)
+    touched = np.empty(SAMPLE * postings.limit + 1, np.uint32)
     scores: Scores = np.empty(holders.shape[1], np.float64)
-    for node in range(first, end):
-        own = wants[offsets[node] : offsets[node + 1]]
-        whole, count = counts[node] - len(own), 0
-        if whole > slack[node]:
+    for row in range(len(holders)):
+        node, own = first + row, wants[offsets[row] : offsets[row + 1]]
+        whole, count = counts[row] - len(own), 0
+        if whole > slack[row]:
             continue
         for want in own:
             key = integer(want & _LIST)
@@ -153,18 +155,21 @@ def likely_holders(
         for want in own:
             key = integer(want & _LIST)
             others = postings.nodes[postings.starts[key] : postings.starts[key + 1]]
-            if whole <= slack[node] or len(others) < postings.limit or others[-1] >= node:
+            if whole <= slack[row] or len(others) < postings.limit or others[-1] >= node:
                 for other in others:
                     if other >= node:
                         break
-                    touched[np.uint64(count)] = other
-                    count += hits[other] == 0
-                    hits[other] += 1
+                    slot = np.uint64(other * 0x9E3779B1 >> 16 & slots - 1)
+                    while (hits[slot] != 0) & (seen[slot] != other):
+                        slot = slot + np.uint64(1) & np.uint64(slots - 1)
+                    touched[np.uint64(count)], seen[slot] = slot, other
+                    count += hits[slot] == 0
+                    hits[slot] += 1
         listed = likely = integer(0)
-        for other in touched[:count]:
-            if hits[other] >= whole - slack[node]:
+        for place in touched[:count]:
+            if hits[place] >= whole - slack[row]:
                 likely += 1
-                if listed < len(scores) or hits[other] >= scores[listed - 1]:
-                    listed = enlist(holders[node], scores, listed, integer(other), float(hits[other]))
-            hits[other] = 0
-        capped[node] = likely > listed or whole <= slack[node]
+                if listed < len(scores) or hits[place] >= scores[listed - 1]:
+                    listed = enlist(holders[row], scores, listed, seen[place], float(hits[place]))
+            hits[place] = 0
+        capped[row] = likely > listed or whole <= slack[row]

@@ -23,15 +23,17 @@ class Graph(NamedTuple):
 
 
 class Roles(NamedTuple):
-    """Who may pair with whom. Nodes under `outsiders` belong to another collection of texts: they alone lead."""
+    """Who may pair with whom. Nodes under `outsiders` belong to another collection of texts, and lead."""
 
     records: Numbers
+    ranks: Numbers  # the earlier leads
     scopes: Numbers  # a pair has the same scope
     sides: Numbers  # and different sides
     simhashes: Keys  # and, unless this is empty, hashes that differ in SIMHASH_BITS at most
     days: Scores  # and, unless this is empty, the leader's day within `max_gap` of the node's first and last
     max_gap: float
     outsiders: int
+    founders_lead: bool  # the other nodes lead if they join nobody
     everyone_leads: bool
     max_tests: int
     referee: int  # the address of a last test on two records, or 0
@@ -48,6 +50,9 @@ class Clusters(NamedTuple):
     sizes: Numbers
     heads: Numbers
     chain: Numbers
+    # Node n has the words `sketch_offsets[n] : sketch_offsets[n + 1]`, a power of two. They start as zeros.
+    sketches: Keys
+    sketch_offsets: Numbers
 
 
 @kernel
@@ -70,7 +75,7 @@ def seat_nodes(members: Hashes, sizes: Numbers, offsets: Numbers, seats: Hashes)
 
 @kernel
 def independent_parts(graph: Graph, nodes: Numbers, last_seen: Numbers, parts: Numbers) -> None:
-    """Label a block's nodes so that no bucket has nodes of two labels: threads can then take a label each.
+    """Label nodes so that no bucket has nodes of two labels. A label is the last row that has it.
 
     `last_seen` starts as -1 for every bucket, and is left so.
     """
@@ -119,6 +124,23 @@ def enlist(leaders: Numbers, scores: Scores, count: int, leader: int, score: flo
 
 
 @kernel
+def least_difference(one: Keys, other: Keys) -> int:
+    """Count shingles that only one of two records has, for certain. Each has flipped one bit of its record's sketch."""
+    short, long = (one, other) if len(one) <= len(other) else (other, one)
+    differing = 0
+    if len(short) == len(long):
+        for i in range(len(short)):
+            differing += set_bits(short[i] ^ long[i])
+        return differing
+    for i in range(len(short)):
+        word = short[i]
+        for place in range(i, len(long), len(short)):
+            word ^= long[np.uint64(place)]
+        differing += set_bits(word)
+    return differing
+
+
+@kernel
 def join_leaders(
     texts: Texts, others: Texts, graph: Graph, roles: Roles, nodes: Numbers, test: Test, longest: int, out: Clusters
 ) -> None:
@@ -131,6 +153,9 @@ def join_leaders(
         record = roles.records[node]
         size = load(others if node < roles.outsiders else texts, record, test.width, bench.slots, bench.shingles)
         out.sizes[node, 0], out.sizes[node, 1], out.sizes[node, 2] = size
+        sketch = out.sketches[out.sketch_offsets[node] : out.sketch_offsets[node + 1]]
+        for shingle in bench.shingles[: size.distinct]:
+            sketch[np.uint64(shingle >> 6 & len(sketch) - 1)] ^= np.uint64(1) << np.uint64(shingle & 63)
         listed = tests = crowded_tests = integer(0)
         for place in range(graph.offsets[node], graph.offsets[node + 1] if node >= roles.outsiders else 0):
             bucket, on_fringe = graph.seats[place] >> 1, graph.seats[place] & FRINGE
@@ -138,9 +163,10 @@ def join_leaders(
                 link = out.heads[2 * bucket + side]
                 while link >= 0 and not out.capped[node]:
                     leader, link = out.chain[link, 0], out.chain[link, 1]
-                    if recent[leader % _RECENT] == node << 32 | leader:
+                    slot = roles.ranks[leader] & _RECENT - 1
+                    if recent[slot] == node << 32 | leader:
                         continue
-                    recent[leader % _RECENT] = node << 32 | leader
+                    recent[slot] = node << 32 | leader
                     late = too_late(roles, leader, node)
                     if not may_pair(roles, leader, node) or (late and out.refused[node]):
                         continue
@@ -151,20 +177,24 @@ def join_leaders(
                     tests += 1
                     other = Size(out.sizes[leader, 0], out.sizes[leader, 1], out.sizes[leader, 2])
                     floor = scores[listed - 1] if listed == len(best) else test.threshold
+                    theirs = out.sketches[out.sketch_offsets[leader] : out.sketch_offsets[leader + 1]]
+                    both, apart = size.distinct + other.distinct, least_difference(sketch, theirs)
+                    if both - apart < (floor - 1e-9) * (both + apart):
+                        continue
                     score = verify(texts, record, size, tests, others, roles.records[leader], other, test, floor, bench)
                     if score >= 0 and late:
                         out.leaders[node], out.similarities[node], out.refused[node] = leader, score, True
                     elif score >= 0:
                         listed = enlist(best, scores, listed, leader, score)
         chosen = 0
-        while chosen < listed and roles.referee and not ask(roles.referee, record, roles.records[best[chosen]]):
+        while chosen < listed and roles.referee and not ask(roles.referee, record, roles.records[best[chosen]], 0):
             chosen += 1
         joined = chosen < listed
         if listed:
             shown = chosen if joined else 0
             out.leaders[node], out.similarities[node], out.refused[node] = best[shown], scores[shown], not joined
         out.capped[node] = not joined and (out.capped[node] or listed == len(best))
-        if node < roles.outsiders or (roles.outsiders == 0 and (roles.everyone_leads or not joined)):
+        if node < roles.outsiders or roles.everyone_leads or (roles.founders_lead and not joined):
             for place in range(graph.offsets[node], graph.offsets[node + 1]):
                 out.chain[place, 0], out.chain[place, 1] = node, out.heads[graph.seats[place]]
                 out.heads[graph.seats[place]] = place

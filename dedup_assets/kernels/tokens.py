@@ -14,7 +14,7 @@ COUNTED = 2
 FLAG_BITS = 2
 
 _ONE = np.uint64(1)
-_TURN = 8
+_TURN, _BATCH = 8, 512
 # By a token's bytes after its first: the masks of its first eight bytes, and of the next eight.
 _HEAD = np.array([(1 << 8 * min(more + 1, 8)) - 1 for more in range(LANES + 1)], np.uint64)
 _TAIL = np.array([(1 << 8 * min(max(more - 7, 0), 8)) - 1 for more in range(LANES + 1)], np.uint64)
@@ -74,16 +74,21 @@ def word_length(kinds: Bytes, start: int) -> int:
 def hash_words(folded: Folded, starts: Hashes, units: Hashes) -> None:
     """Add each token's hash and COUNTED to its unit."""
     text, kinds = folded.text, folded.kinds
-    for i in range(len(starts)):
-        start = integer(starts[i])
-        more = np.uint64(trailing_zeros(~lanes_where(kinds, start + 1, 255, WORD)))
-        head, tail = word_at(text, start) & _HEAD[more], word_at(text, start + 8) & _TAIL[more]
-        if more > 15:
-            tail = _long_tail(text, start, word_length(kinds, start), tail)
-        tail *= np.uint64(0x9E3779B97F4A7C15)
-        hashed = (head + (tail ^ tail >> np.uint64(29))) * np.uint64(0xD6E8FEB86659FD93)
-        hashed = (hashed ^ hashed >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93) >> np.uint64(32 + FLAG_BITS)
-        units[i] |= hashed << np.uint64(FLAG_BITS) | np.uint64((kinds[starts[i]] & UNCOUNTED == 0) * COUNTED)
+    heads, tails, flags = np.empty(_BATCH, np.uint64), np.empty(_BATCH, np.uint64), np.empty(_BATCH, np.uint8)
+    for first in range(0, len(starts), _BATCH):
+        places, own = starts[first : first + _BATCH], units[first : first + _BATCH]
+        for i in range(len(places)):
+            start = integer(places[i])
+            more = np.uint64(trailing_zeros(~lanes_where(kinds, start + 1, 255, WORD)))
+            heads[i], tail = word_at(text, start) & _HEAD[more], word_at(text, start + 8) & _TAIL[more]
+            tails[i] = _long_tail(text, start, word_length(kinds, start), tail) if more > 15 else tail
+            flags[i] = kinds[places[i]]
+        # Apart from the scattered reads, this is a vector loop.
+        for i in range(len(own)):
+            tail = tails[i] * np.uint64(0x9E3779B97F4A7C15)
+            hashed = (heads[i] + (tail ^ tail >> np.uint64(29))) * np.uint64(0xD6E8FEB86659FD93)
+            hashed = (hashed ^ hashed >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93) >> np.uint64(32 + FLAG_BITS)
+            own[i] |= hashed << np.uint64(FLAG_BITS) | np.uint64((flags[i] & UNCOUNTED == 0) * COUNTED)
 
 
 @kernel

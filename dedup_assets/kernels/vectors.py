@@ -1,4 +1,4 @@
-"""What numba lacks, as portable LLVM: vector scans of bytes, a prefetch, and a call back into Python.
+"""What numba lacks, as portable LLVM: vector scans of bytes, a prefetch, and a call of a C function.
 
 Callers of the scans pad their arrays by `LANES`.
 """
@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from dedup_assets.kernels.jit import Bytes, Hashes
+from dedup_assets.kernels.jit import Bytes, Hashes, Keys
 
 LANES = 64
 
@@ -74,21 +74,21 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.none(array, types.int64), build
 
 
-def _ask(_: Any, address: Any, first: Any, second: Any) -> Any:
+def _ask(_: Any, address: Any, first: Any, second: Any, third: Any) -> Any:
     def build(context: Any, builder: Any, __: Any, given: Any) -> Any:
-        function = builder.inttoptr(given[0], ir.FunctionType(_WORD, [_WORD, _WORD]).as_pointer())
+        function = builder.inttoptr(given[0], ir.FunctionType(_WORD, [_WORD] * 3).as_pointer())
         return builder.call(function, given[1:])
 
-    return types.int64(types.int64, types.int64, types.int64), build
+    return types.int64(types.int64, types.int64, types.int64, types.int64), build
 
 
 if TYPE_CHECKING:
 
-    def prefetch(array: Hashes, index: int) -> None:
+    def prefetch(array: Hashes | Keys, index: int) -> None:
         """Start to bring an element into the cache. Any index is safe."""
 
-    def ask(address: int, first: int, second: int) -> int:
-        """Call a C function of two 64-bit integers. A kernel that is given one this way can still be cached."""
+    def ask(address: int, first: int, second: int, third: int) -> int:
+        """Call a C function of up to three 64-bit integers. A kernel that is given one this way can still be cached."""
 
     def lanes_where(array: Bytes, index: int, bits: int, value: int) -> np.uint64:
         """Bit k is set where `array[index + k] & bits == value`."""

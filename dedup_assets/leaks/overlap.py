@@ -109,7 +109,6 @@ class Search:
             kernels.count_families(
                 collection.texts, records[rows], families[rows], self.table, local.own, touched[rows]
             )
-            collection.relieve(workers)
 
         workers.run(tally, list(map(slice, cuts, [*cuts[1:], len(records)])) if len(self.key) else [])
         counts = sum((each[:, 0] for each in tallies), np.zeros(len(self._cleared), np.uint32))
@@ -299,7 +298,6 @@ class Counted:
                 paired, spanned = kernels.find_pairs(
                     collection.texts, records[rows], self.search.table, self.needles, quota, local.desk, pairs, spans
                 )
-                collection.relieve(workers)
                 if max(paired, spanned) < local.room:
                     return pairs[:paired].copy(), spans[:spanned].copy()
                 local.room, local.desk.tallies[:, 2] = 8 * local.room, so_far

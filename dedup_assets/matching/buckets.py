@@ -31,10 +31,10 @@ class Party:
         return cls(collection, records, np.zeros(len(records), np.int64))
 
     @cached_property
-    def places(self) -> Numbers:
+    def places(self) -> Hashes:
         """Each record's place in `records`, counted from 1, or 0 if it takes no part."""
-        places = np.zeros(len(self.collection), np.int64)
-        places[self.records] = np.arange(1, len(self.records) + 1)
+        places = np.zeros(len(self.collection), np.uint32)
+        places[self.records] = np.arange(1, len(self.records) + 1, dtype=np.uint32)
         return places
 
     @cached_property
@@ -44,10 +44,10 @@ class Party:
 
     def among(self, records: Numbers) -> "Party":
         """Keep those that are in `records` too."""
-        places = np.sort(self.places[records])
+        places = np.sort(self.places[records]).astype(np.int64)
         return self.where(places[np.diff(places, prepend=0) > 0] - 1)
 
-    def where(self, rows: Numbers | Flags) -> "Party":
+    def where(self, rows: Numbers | Hashes | Flags) -> "Party":
         """Keep some of the rows."""
         return replace(self, records=self.records[rows], scopes=self.scopes[rows])
 
@@ -101,7 +101,12 @@ def find_buckets(
             count += kernels.scoped_entries(part, key_shift, index.bits, place, first, scopes, bits, entries[count:])
         return _group(entries[:count], bits)
 
-    banded = _distinct(list(workers.map(band_groups, range(indexes[0].bands))))
+    groups: list[_Groups] = []
+    for group in workers.spread(band_groups, range(indexes[0].bands)):
+        groups.append(group)
+        if sum(len(each.members) for each in groups[1:]) > max(workers.memory // 256, len(groups[0].members)):
+            groups = [_distinct(groups)]  # near copies share most bands
+    banded = _distinct(groups)
     roomy = int(banded.sizes.searchsorted(CROWDED, "right"))
     seated = banded.sizes[:roomy].sum()
     if roomy == len(banded.sizes):
@@ -134,7 +139,7 @@ def _group(entries: Keys, bits: int) -> _Groups:
         np.empty(len(entries) // 2, np.uint64),
     )
     buckets, filled = kernels.group(entries, bits, members, sizes, names)
-    return _Groups(members[:filled], sizes[:buckets], names[:buckets])
+    return _Groups(members[:filled].copy(), sizes[:buckets].copy(), names[:buckets].copy())
 
 
 def _distinct(groups: list[_Groups]) -> _Groups:
@@ -168,7 +173,6 @@ def _prefix_entries(
         count = kernels.prefix_entries(
             collection.texts, batch, nodes[rows], scopes, test, counts, collection.longest(batch), bits, entries
         )
-        collection.relieve(workers)
         return entries[:count].copy()
 
-    return list(workers.map(entries_of, collection.batches(records)))
+    return list(workers.spread(entries_of, collection.batches(records)))

@@ -1,47 +1,41 @@
-"""Records in one view, on disk: digests, lengths, and units that are read through a memory map."""
+"""Records in one view, on disk: digests, lengths, and units, all read through memory maps."""
 
-import mmap
-import os
-import sys
 import tempfile
-import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import psutil
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dedup_assets.kernels.jit import Bytes, Keys, Numbers, frozen
+from dedup_assets.kernels.jit import Bytes, Flags, Keys, Numbers, frozen
 from dedup_assets.kernels.shingles import Texts
+from dedup_assets.kernels.strings import same_rows
 from dedup_assets.matching.index import KeyIndex
 from dedup_assets.matching.text import Prepared, View, prepare
-from dedup_assets.workers import Workers, batches
+from dedup_assets.memory import mapped
+from dedup_assets.workers import Workers, batches, slices
 
 _BATCH_UNITS = 1 << 21
 _UNITS_PER_RECORD = 64  # what a record costs, however short it is
-_WATCH_SECONDS = 0.005
-_this_process = cache(psutil.Process)
-_SUMMARY = np.dtype([("digest", "u1", 32), ("characters", "<i8"), ("tokens", "<i8"), ("size", "<i8")])
+DIGEST, CHARACTERS, TOKENS, _SIZE, _WORDS = slice(4), 4, 5, 6, 7  # the 64-bit words of a record's summary
+_ALONE = Workers()
 
 
 @dataclass(frozen=True)
 class Collection:
-    """Arrays indexed by record number. A record with no text has no characters."""
+    """Arrays indexed by record number. A record with no text has no characters.
+
+    It is pickled as the path of its `folder`, unless that has gone.
+    """
 
     view: View
-    digests: Bytes
-    characters: Numbers
-    tokens: Numbers
-    sizes: Numbers
+    summary: Numbers
     texts: Texts
     by_digest: KeyIndex
-    mapping: mmap.mmap
-    most_mapped: int = 1 << 30
+    folder: Path | None
 
     @classmethod
     def write(cls, folder: Path, view: View, prepared: Iterable[Prepared]) -> "Collection":
@@ -50,14 +44,17 @@ class Collection:
         with (folder / "units.u32").open("wb") as units, (folder / "records.bin").open("wb") as records:
             for batch in prepared:
                 units.writelines(piece.data for piece in batch.units)
-                columns: list[np.ndarray] = [batch.digests, batch.characters, batch.tokens, batch.sizes]
-                records.write(np.rec.fromarrays(columns, dtype=_SUMMARY).data)
-            for file, spare in (units, 4), (records, _SUMMARY.itemsize):
+                columns = [batch.digests.view(np.int64), batch.characters, batch.tokens, batch.sizes]
+                records.write(np.column_stack(columns).data)
+            for file, spare in (units, 4), (records, 8 * _WORDS):
                 file.write(bytes(spare))  # an empty file cannot be mapped
-        summary = np.memmap(folder / "records.bin", _SUMMARY, "r")[:-1]
-        filled = np.flatnonzero(summary["characters"])
-        prefixes = summary["digest"][filled, :8].view(np.uint64).reshape(1, -1)
-        KeyIndex.build(folder / "digests.index", 1, filled, [prefixes], Workers())
+        summary = _summary(folder)
+        filled = np.flatnonzero(summary[:, CHARACTERS])
+
+        def prefixes(rows: slice) -> Keys:
+            return np.asarray(summary[None, filled[rows], 0], np.uint64)
+
+        KeyIndex.build(folder / "digests.index", 1, filled, prefixes, slices(len(filled)), _ALONE)
         return cls.open(folder, view)
 
     @classmethod
@@ -65,44 +62,65 @@ class Collection:
         """Prepare texts from elsewhere, such as evaluation items. Their files vanish with the collection."""
         tasks = batches(pc.binary_length(texts).to_numpy().astype(np.int64) + _UNITS_PER_RECORD, 4 * _BATCH_UNITS)
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
-            return cls.write(Path(folder, view.name), view, workers.map(lambda rows: prepare(texts[rows], view), tasks))
+            prepared = workers.map(lambda rows: prepare(texts[rows], view), tasks)
+            return replace(cls.write(Path(folder, view.name), view, prepared), folder=None)
 
     @classmethod
-    def open(cls, folder: Path, view: View) -> "Collection":
+    def open(cls, folder: Path, view: View, workers: Workers = _ALONE) -> "Collection":
         """Open what `write` stored."""
-        summary = np.asarray(np.memmap(folder / "records.bin", _SUMMARY, "r"))[:-1]
-        with (folder / "units.u32").open("rb") as file:
-            mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        offsets = np.cumulative_sum(summary["size"], include_initial=True)
+        summary = _summary(folder)
+        offsets = workers.lasting(np.cumulative_sum(summary[:, _SIZE], include_initial=True))
         unmarked = np.empty((0, 2), np.int64), np.zeros(len(offsets), np.int64)
-        texts = Texts(frozen(np.frombuffer(mapping, np.uint32)), offsets, *unmarked)
-        by_digest = KeyIndex.open(folder / "digests.index")
-        return cls(
-            view,
-            summary["digest"],
-            summary["characters"],
-            summary["tokens"],
-            summary["size"],
-            texts,
-            by_digest,
-            mapping,
-        )
+        texts = Texts(mapped(folder / "units.u32", np.uint32), offsets, *unmarked)
+        return cls(view, summary, texts, KeyIndex.open(folder / "digests.index"), folder)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if not self.folder:
+            return _by_value, (self.view, self.summary, self.texts, self.by_digest)
+        owners = np.repeat(np.arange(len(self)), np.diff(self.texts.mark_offsets))
+        return _reopened, (self.folder, self.view, np.column_stack([owners, self.texts.marks]))
 
     def __len__(self) -> int:
-        return len(self.sizes)
+        return len(self.summary)
 
-    def with_marks(self, marks: Numbers) -> "Collection":
+    @property
+    def digests(self) -> Bytes:
+        """A row for each record: its SHA-256."""
+        return self.summary[:, DIGEST].view(np.uint8)
+
+    @property
+    def characters(self) -> Numbers:
+        """Each record's length after normalisation."""
+        return self.summary[:, CHARACTERS]
+
+    @property
+    def tokens(self) -> Numbers:
+        """Each record's length in tokens."""
+        return self.summary[:, TOKENS]
+
+    @property
+    def sizes(self) -> Numbers:
+        """Each record's number of units."""
+        return self.summary[:, _SIZE]
+
+    def with_marks(self, marks: Numbers, workers: Workers = _ALONE) -> "Collection":
         """Add boilerplate, given as sorted rows of record, start and end."""
-        offsets = np.cumulative_sum(np.bincount(marks[:, 0], minlength=len(self)), include_initial=True)
-        return replace(self, texts=self.texts._replace(marks=marks[:, 1:].copy(), mark_offsets=offsets))
-
-    def digest_array(self, records: Numbers) -> pa.Array:
-        """Return the SHA-256 of records, for a table."""
-        return pa.Array.from_buffers(pa.binary(32), len(records), [None, pa.py_buffer(self.digests[records].ravel())])
+        if not len(marks) and not len(self.texts.marks):
+            return self
+        offsets = np.bincount(marks[:, 0] + 1, minlength=len(self) + 1)
+        offsets = workers.lasting(offsets.cumsum(out=offsets))
+        own = workers.lasting(marks[:, 1:].copy())
+        return replace(self, texts=self.texts._replace(marks=own, mark_offsets=offsets))
 
     def short_digests(self, records: Numbers | slice = slice(None)) -> Keys:
         """Return the first 64 bits of records' SHA-256."""
-        return np.ascontiguousarray(self.digests[records, :8]).view(np.uint64)[:, 0]
+        return np.ascontiguousarray(self.summary[records, 0]).view(np.uint64)
+
+    def same_texts(self, records: Numbers, others: "Collection", partners: Numbers) -> Flags:
+        """Flag the pairs that have one SHA-256."""
+        same, own, theirs = np.empty(len(records), np.uint8), self.summary, others.summary
+        same_rows(own.view(np.uint64), frozen(records), theirs.view(np.uint64), frozen(partners), DIGEST.stop, same)
+        return same.view(np.bool_)
 
     def longest(self, records: Numbers) -> int:
         """Return the most units that any of the records has."""
@@ -110,31 +128,18 @@ class Collection:
 
     def batches(self, records: Numbers, scale: int = 1) -> list[slice]:
         """Cut a list of records into tasks of about equal work."""
-        return batches(self.sizes[records] + _UNITS_PER_RECORD, scale * _BATCH_UNITS)
+        weights = self.sizes[records]
+        weights += _UNITS_PER_RECORD
+        return batches(weights, scale * _BATCH_UNITS)
 
-    @contextmanager
-    def kept_mapped(self, workers: Workers) -> Iterator["Collection"]:
-        """Let more of the units stay mapped, for work that jumps between all records or passes over them often.
 
-        One such task can touch every page, so a thread watches the limit meanwhile.
-        """
-        mapped, done = replace(self, most_mapped=sys.maxsize), threading.Event()
+def _summary(folder: Path) -> Numbers:
+    return mapped(folder / "records.bin", np.int64).reshape(-1, _WORDS)[:-1]
 
-        def watch() -> None:
-            while not done.wait(_WATCH_SECONDS):
-                mapped.relieve(workers)
 
-        threading.Thread(target=watch, daemon=True).start()
-        try:
-            yield mapped
-        finally:
-            done.set()
-        self.relieve(workers)
+def _reopened(folder: Path, view: View, marks: Numbers) -> Collection:
+    return Collection.open(folder, view).with_marks(marks)
 
-    def relieve(self, workers: Workers) -> None:
-        """Unmap the units read so far if they take too much memory. They stay in the page cache."""
-        allowed = min(workers.memory // 6, self.most_mapped)
-        if len(self.mapping) > allowed // 2:
-            memory = _this_process(os.getpid()).memory_info()
-            if getattr(memory, "shared", memory.rss) > allowed:
-                self.mapping.madvise(mmap.MADV_DONTNEED)
+
+def _by_value(view: View, summary: Numbers, texts: Texts, by_digest: KeyIndex) -> Collection:
+    return Collection(view, frozen(summary), texts._replace(units=frozen(texts.units)), by_digest, None)

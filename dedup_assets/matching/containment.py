@@ -1,9 +1,8 @@
 """Records that lie inside larger ones. MinHash bands miss these, so they have a search of their own."""
 
 import math
+import threading
 from dataclasses import dataclass, replace
-from itertools import accumulate
-from pathlib import Path
 
 import numpy as np
 
@@ -16,46 +15,53 @@ from dedup_assets.matching.clustering import Matches
 from dedup_assets.matching.collection import Collection
 from dedup_assets.matching.counting import at_most, spilled
 from dedup_assets.matching.pairs import score_pairs
-from dedup_assets.workers import Workers, batches, room
+from dedup_assets.memory import room
+from dedup_assets.workers import Workers, slices
 
 MOST_HOLDERS = 8  # tested for one record
 LIST_LIMIT = 128  # records listed under one shingle, the largest first
-_KEYS_PER_TASK = 1 << 19
+_NODES_PER_TASK = 1 << 14
 _MISS_CHANCE = 1e-5
 
 
 @dataclass(frozen=True)
 class Holders:
-    """Row i of `holders` lists the earlier rows that may hold `records[i]`, or -1. The largest records come first."""
+    """The largest records come first. `pairs` has a row above each earlier row that may hold it, in 32 bits each."""
 
     records: Numbers
-    sizes: Numbers
-    holders: Numbers
+    sizes: Hashes
+    pairs: Numbers
     capped: Flags
 
 
-def likely_holders(party: Party, test: Test, scratch: Path, workers: Workers) -> Holders:
+def likely_holders(party: Party, test: Test, workers: Workers) -> Holders:
     """Find for each record the larger ones of its scope, or equally large and earlier ones, that have most of it."""
-    stored_order = party.records.argsort()  # short records are read several times faster in this order
-    stored = party.where(stored_order)
+    count = len(party.records)
+    places = party.places[party.places > 0] - 1  # short records are read several times faster in their stored order
+    stored = party.where(places)
     samples, sizes, sieve = _samples(stored, test, workers)
-    rows = np.lexsort([stored_order, -sizes[:, 1]])
-    samples.nodes[rows] = np.arange(len(rows))
-    postings, wants = _postings(stored, samples, sieve, test.width, scratch, workers)
+    by_size = np.sort(~sizes[:, 1].astype(np.uint64) << np.uint64(32) | places).astype(np.uint32)
+    party = party.where(by_size)
+    samples.nodes[:] = party.places[stored.records] - 1
+    sizes[samples.nodes] = sizes.copy()
+    postings, wants = _postings(stored, samples, sieve, test.width, workers)
+    capped, slack = np.zeros(count, np.bool_), _sample_slack(test.threshold)
 
-    party, sizes = stored.where(rows), sizes[rows]
-    counts = np.where(sizes[:, 2] >= test.own_floor, np.minimum(sizes[:, 2], SAMPLE), 0)
-    offsets = wants.searchsorted(np.arange(len(rows) + 1, dtype=np.uint64) << np.uint64(32))
-    allowed = np.floor((1 - test.threshold) * sizes[:, 2] + 1e-9).astype(np.int64)
-    slack = np.minimum(allowed, _sample_slack(test.threshold))
-    holders, capped = np.full((len(rows), MOST_HOLDERS), -1), np.zeros(len(rows), np.bool_)
+    def pairs_of(nodes: slice) -> Numbers:
+        own = sizes[nodes, 2].astype(np.int64)
+        counts = np.where(own >= test.own_floor, np.minimum(own, SAMPLE), 0)
+        allowed = np.minimum(np.floor((1 - test.threshold) * own + 1e-9).astype(np.int64), slack)
+        offsets = wants.searchsorted(np.arange(nodes.start, nodes.stop + 1, dtype=np.uint64) << np.uint64(32))
+        holders = np.full((len(own), MOST_HOLDERS), -1)
+        kernels.likely_holders(postings, wants, offsets, counts, allowed, nodes.start, holders, capped[nodes])
+        capped[nodes] &= counts > 0
+        rows, columns = np.nonzero(holders >= 0)
+        rows, holding = rows + nodes.start, holders[rows, columns]
+        return np.extract(party.scopes[rows] == party.scopes[holding], rows << 32 | holding)
 
-    def fill(nodes: slice) -> None:
-        kernels.likely_holders(postings, wants, offsets, counts, slack, nodes.start, nodes.stop, holders, capped)
-        holders[nodes][party.scopes[holders[nodes]] != party.scopes[nodes, None]] = -1
-
-    workers.run(fill, batches(counts + 1, _KEYS_PER_TASK))
-    return Holders(party.records, sizes, holders, capped & (counts > 0))
+    return Holders(
+        party.records, sizes, workers.joined(workers.map(pairs_of, slices(count, _NODES_PER_TASK)), np.int64), capped
+    )
 
 
 def verified_holders(
@@ -65,41 +71,42 @@ def verified_holders(
 
     `stand_ins` gives for each record itself, or the one that is kept in its place, or -1.
     """
-    row_of = np.full(len(collection) + 1, -1)
-    row_of[likely.records] = np.arange(len(likely.records))
+    row_of = np.full(len(collection) + 1, -1, np.int32)
+    row_of[likely.records] = np.arange(len(likely.records), dtype=np.int32)
     standing = stand_ins[likely.records] == likely.records
-    rows, columns = np.nonzero((likely.holders >= 0) & standing[:, None])
-    holding = row_of[stand_ins[likely.records[likely.holders[rows, columns]]]]
+    rows, holding = np.divmod(likely.pairs[standing[likely.pairs >> 32]], 1 << 32)
+    holding = row_of[stand_ins[likely.records[holding]]]
     rows, holding = np.divmod(
         at_most((rows << 32 | holding)[(holding >= 0) & (holding < rows)].astype(np.uint64), 1).astype(np.int64),
         1 << 32,
     )
     records, partners = likely.records[rows], likely.records[holding]
-    scores = score_pairs(collection, records, collection, partners, test, workers, likely.sizes[rows])
+    scores = score_pairs(collection, records, collection, partners, test, workers, likely.sizes[rows].astype(np.int64))
     passed, capped = np.flatnonzero(scores >= 0), likely.capped & standing
     capped[rows[passed]] = False
     best_first = passed[np.lexsort([holding[passed], -scores[passed], rows[passed]])]
     return replace(Matches(records, partners, scores).where(best_first), capped=int(capped.sum()))
 
 
-def _samples(party: Party, test: Test, workers: Workers) -> tuple[Samples, Numbers, Keys]:
+def _samples(party: Party, test: Test, workers: Workers) -> tuple[Samples, Hashes, Keys]:
     """Return the samples, whose nodes are still to be numbered, the records' sizes, and a sieve of the sampled keys."""
     collection, count = party.collection, len(party.records)
-    samples = Samples(party.salts, np.empty(count, np.int64), np.zeros(count, np.int64))
-    sizes, most = np.empty((count, 3), np.int64), int(np.minimum(collection.sizes[party.records], SAMPLE).sum())
-    sieve = np.zeros(1 << (most // 16).bit_length(), np.uint64)
+    samples = Samples(party.salts, workers.zeros(count, np.int64), workers.zeros(count, np.int64))
+    sizes = workers.zeros(3 * count, np.uint32).reshape(count, 3)
+    most = int(np.minimum(collection.sizes[party.records], SAMPLE).sum())
+    sieve = np.zeros(min(1 << (most // 16).bit_length(), 1 << (workers.memory // 256).bit_length()), np.uint64)
+    sifting = threading.Lock()
 
-    def sample(rows: slice) -> Keys:
+    def sample(rows: slice) -> None:
         records = party.records[rows]
-        keys, own = np.empty(SAMPLE * len(records), np.uint64), _part(samples, rows)
+        keys, own = room("keys", SAMPLE * len(records), np.uint64), _part(samples, rows)
         count = kernels.sample_keys(
             collection.texts, records, own, test, collection.longest(records), sizes[rows], keys
         )
-        collection.relieve(workers)
-        return keys[:count]
+        with sifting:
+            kernels.sift(keys[:count], sieve)
 
-    for keys in workers.map(sample, collection.batches(party.records)):
-        kernels.sift(keys, sieve)
+    workers.run(sample, collection.batches(party.records))
     return samples, sizes, sieve
 
 
@@ -117,9 +124,7 @@ def _sample_slack(threshold: float) -> int:
     return 0
 
 
-def _postings(
-    party: Party, samples: Samples, sieve: Keys, width: int, scratch: Path, workers: Workers
-) -> tuple[Postings, Keys]:
+def _postings(party: Party, samples: Samples, sieve: Keys, width: int, workers: Workers) -> tuple[Postings, Keys]:
     """Group the shingles on disk. Return the lists of the sampled keys that are shared, and who wants each, sorted."""
     collection, bits = party.collection, (2 * len(party.records)).bit_length()
 
@@ -127,7 +132,6 @@ def _postings(
         records, own = party.records[rows], _part(samples, rows)
         entries, longest = room("keys", collection.sizes[records].sum() + 1, np.uint64), collection.longest(records)
         count = kernels.sifted_entries(collection.texts, records, own, width, longest, sieve, bits, entries)
-        collection.relieve(workers)
         return np.sort(entries[:count])[:, None]
 
     def lists_of(ranges: slice) -> tuple[Hashes, Numbers, Keys]:
@@ -138,11 +142,13 @@ def _postings(
         filled, lists, wanted = kernels.post(entries, bits, LIST_LIMIT, nodes, sizes, wants)
         return nodes[:filled].copy(), sizes[:lists].copy(), wants[:wanted].copy()
 
-    with spilled(workers.map(entries_of, collection.batches(party.records)), 1, scratch) as spill:
-        nodes, sizes, wants = zip(*workers.map(lists_of, spill.tasks), strict=True)
-    for own, first in zip(wants, accumulate(map(len, sizes), initial=0), strict=False):
-        own += np.uint64(first)
-    wanted = np.concatenate(wants)
+    nodes, starts, wants = workers.spool(np.uint32), workers.spool(np.int64), workers.spool(np.uint64)
+    with spilled(workers.map(entries_of, collection.batches(party.records)), 1, workers.scratch) as spill:
+        for own, sizes, wanted in workers.map(lists_of, spill.tasks):
+            wants.append(wanted + np.uint64(starts.count))
+            starts.append(nodes.count + sizes.cumsum() - sizes)
+            nodes.append(own)
+    starts.append(np.array([nodes.count]))
+    wanted = wants.finish()
     wanted.sort()
-    starts = np.cumulative_sum(np.concatenate(sizes), include_initial=True)
-    return Postings(starts, np.concatenate(nodes), LIST_LIMIT), wanted
+    return Postings(starts.finish(), nodes.finish(), LIST_LIMIT), wanted

@@ -11,7 +11,8 @@ import numpy as np
 
 from dedup_assets.kernels.jit import Keys, Numbers
 from dedup_assets.kernels.keys import KnownKeys, fill_directory, find_keys
-from dedup_assets.workers import Workers, batches, room
+from dedup_assets.memory import room
+from dedup_assets.workers import Workers, batches
 
 _RANGE_BITS = 10
 _RANGE_STARTS = np.arange(1 << _RANGE_BITS, dtype=np.uint64) << np.uint64(64 - _RANGE_BITS)
@@ -42,7 +43,7 @@ class Spill:
 
 
 @contextmanager
-def spilled(runs: Iterable[Keys], columns: int, scratch: Path) -> Iterator[Spill]:
+def spilled(runs: Iterable[Keys], columns: int, scratch: Path | None) -> Iterator[Spill]:
     """Write sorted runs to a file that is gone after the block."""
     with tempfile.TemporaryFile(dir=scratch) as file:
         cuts, done = [np.zeros(len(_RANGE_STARTS) + 1, np.int64)], 0
@@ -60,9 +61,7 @@ def at_most(keys: Keys, times: int) -> Keys:
     return np.concatenate([keys[:times], keys[times:][keys[times:] != keys[:-times]]])
 
 
-def frequent_keys(
-    keys_of: Callable[[slice], Keys], tasks: Sequence[slice], at_least: int, scratch: Path, workers: Workers
-) -> Keys:
+def frequent_keys(keys_of: Callable[[slice], Keys], tasks: Sequence[slice], at_least: int, workers: Workers) -> Keys:
     """Return, sorted, the keys that the tasks give `at_least` times."""
 
     def frequent(spill: Spill, ranges: slice) -> Keys:
@@ -71,8 +70,10 @@ def frequent_keys(
         enough: Keys = later[later == keys[: len(later)]]
         return enough
 
-    with spilled(workers.map(lambda task: at_most(keys_of(task), at_least)[:, None], tasks), 1, scratch) as spill:
-        return np.concatenate(list(workers.map(lambda ranges: frequent(spill, ranges), spill.tasks)))
+    with spilled(
+        workers.map(lambda task: at_most(keys_of(task), at_least)[:, None], tasks), 1, workers.scratch
+    ) as spill:
+        return workers.joined(workers.map(lambda ranges: frequent(spill, ranges), spill.tasks), np.uint64)
 
 
 class KeySet:

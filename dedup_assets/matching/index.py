@@ -3,14 +3,16 @@
 import os
 import tempfile
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from dedup_assets.kernels.buckets import with_company
 from dedup_assets.kernels.jit import Keys, Numbers
+from dedup_assets.memory import mapped
 from dedup_assets.workers import Workers
 
 _HEADER = np.dtype([("bands", "<i8"), ("count", "<i8"), ("bits", "<i8")])
@@ -19,8 +21,8 @@ _HEADER = np.dtype([("bands", "<i8"), ("count", "<i8"), ("bits", "<i8")])
 class KeyIndex:
     """For each band, `count` sorted entries: a 64-bit key whose lowest `bits` are replaced by a record's number."""
 
-    def __init__(self, descriptor: int) -> None:
-        self._descriptor = descriptor
+    def __init__(self, descriptor: int, path: Path | None = None) -> None:
+        self._descriptor, self._path = descriptor, path
         weakref.finalize(self, os.close, descriptor)
         header = np.frombuffer(os.pread(descriptor, _HEADER.itemsize, 0), _HEADER)[0]
         self.bands, self.count, self.bits = (int(value) for value in header)
@@ -28,30 +30,55 @@ class KeyIndex:
     @classmethod
     def open(cls, path: Path) -> "KeyIndex":
         """Open a finished index."""
-        return cls(os.open(path, os.O_RDONLY))
+        return cls(os.open(path, os.O_RDONLY), path)
 
     @classmethod
     def build(
-        cls, path: Path | None, bands: int, records: Numbers, keys: Iterable[Keys], workers: Workers
+        cls,
+        path: Path | None,
+        bands: int,
+        records: Numbers,
+        keys_of: Callable[[slice], Keys],
+        tasks: Sequence[slice],
+        workers: Workers,
     ) -> "KeyIndex":
-        """Index ascending `records` by `keys`, which come as batches of shape (bands, n).
+        """Index ascending `records` by the keys that each task gives for its rows, in the shape (bands, n).
 
         With no path, in a nameless file.
         """
-        bits = int(records[-1]).bit_length() if len(records) else 0
-        with path.open("w+b") if path else tempfile.TemporaryFile() as file:
-            file.write(np.array((bands, len(records), bits), _HEADER).tobytes())
-            file.flush()
-            index = cls(os.dup(file.fileno()))
-        done = 0
-        for batch in keys:
-            batch &= np.uint64(2**64 - 2**bits)
-            batch |= records[done : done + batch.shape[1]].astype(np.uint64)
-            for band in range(bands):
-                index._write(band, done, batch[band])
-            done += batch.shape[1]
-        workers.run(index._sort, range(bands))
+        bits, done = int(records[-1]).bit_length() if len(records) else 0, 0
+        index = cls._starting_with(np.array((bands, len(records), bits), _HEADER).tobytes(), path)
+
+        def entries_of(rows: slice) -> Keys:
+            entries = keys_of(rows)
+            entries &= np.uint64(2**64 - 2**bits)
+            entries |= records[rows].astype(np.uint64)
+            return entries
+
+        def write(rows: slice) -> None:
+            for band, entries in enumerate(entries_of(rows)):
+                index._write(band, rows.start, entries)
+
+        if workers.cluster and tasks:
+            for entries in workers.cluster.group_by_key(entries_of, tasks, len(records)):
+                index._write(0, done, entries)
+                done += len(entries)
+        else:
+            workers.run(write, tasks)
+            workers.run(index._sort, range(bands))
         return index
+
+    @classmethod
+    def _starting_with(cls, content: bytes, path: Path | None = None) -> "KeyIndex":
+        with path.open("w+b") if path else tempfile.TemporaryFile() as file:
+            file.write(content)
+            file.flush()
+            return cls(os.dup(file.fileno()), path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._path and self._path.exists():
+            return KeyIndex.open, (self._path,)
+        return KeyIndex._starting_with, (self._mapped.tobytes(),)
 
     def band(self, band: int) -> Keys:
         """Read a whole band."""
@@ -87,7 +114,7 @@ class KeyIndex:
         if not len(mine):
             return mine, mine
         low = np.uint64(2 ** max(self.bits, other.bits) - 1)
-        tops, large = mine | low, other._mapped[band]
+        tops, large = mine | low, other._mapped[other._place(band, 0) // 8 :][: other.count]
         starts, ends = large.searchsorted(tops ^ low), large.searchsorted(tops, "right")
         found = ends > starts
         first = found & np.concatenate([[True], tops[1:] != tops[:-1]])
@@ -96,7 +123,7 @@ class KeyIndex:
     @cached_property
     def _mapped(self) -> Keys:
         with open(self._descriptor, "rb", closefd=False) as file:
-            return np.asarray(np.memmap(file, np.uint64, "r", _HEADER.itemsize, (self.bands, self.count)))
+            return mapped(file, np.uint64)
 
     def _place(self, band: int, entry: int) -> int:
         return _HEADER.itemsize + 8 * (band * self.count + entry)

@@ -32,7 +32,7 @@ def signatures(collection: Collection, records: Numbers, width: int, count: int)
     return rows
 
 
-def is_long_enough(collection: Collection, records: Numbers, scheme: Scheme) -> Flags:
+def is_long_enough(collection: Collection, records: Numbers | slice, scheme: Scheme) -> Flags:
     """Flag the records that may match other than exactly."""
     return (collection.tokens[records] >= scheme.min_tokens) & (collection.sizes[records] >= scheme.width)
 
@@ -41,14 +41,13 @@ def index_bands(
     collection: Collection, records: Numbers, scheme: Scheme, workers: Workers, path: Path | None = None
 ) -> KeyIndex:
     """Sign those of the records that are long enough, and index their band keys."""
-    signed = np.sort(records[is_long_enough(collection, records, scheme)])
+    signed = np.sort(records[is_long_enough(collection, slice(None), scheme)[records]])
 
     def keys_of(rows: slice) -> Keys:
         keys = np.empty((scheme.bands, rows.stop - rows.start), np.uint64)
         shingles.band_keys(
             signatures(collection, signed[rows], scheme.width, scheme.bands * scheme.rows), scheme.rows, keys
         )
-        collection.relieve(workers)
         return keys
 
-    return KeyIndex.build(path, scheme.bands, signed, workers.map(keys_of, collection.batches(signed)), workers)
+    return KeyIndex.build(path, scheme.bands, signed, keys_of, collection.batches(signed), workers)

@@ -11,15 +11,10 @@ from dedup_assets.matching.minhash import is_long_enough
 from dedup_assets.workers import Workers
 
 
-def measure(collection: Collection, records: Numbers, width: int, workers: Workers) -> Numbers:
+def measure(collection: Collection, records: Numbers, width: int) -> Numbers:
     """Return a row for each record: its shingles, the distinct ones, and the distinct ones outside boilerplate."""
     sizes = np.empty((len(records), 3), np.int64)
-
-    def fill(rows: slice) -> None:
-        overlap.measure(collection.texts, records[rows], width, collection.longest(records[rows]), sizes[rows])
-        collection.relieve(workers)
-
-    workers.run(fill, collection.batches(records))
+    overlap.measure(collection.texts, records, width, collection.longest(records), sizes)
     return sizes
 
 
@@ -36,22 +31,21 @@ def score_pairs(
 
     `sizes` is what `measure` gives for `records`, if that is known.
     """
-    if sizes is None:
-        distinct, places = np.unique(records, return_inverse=True)
-        sizes = measure(collection, distinct, test.width, workers)[places]
     order, scores = partners.argsort(kind="stable"), np.empty(len(records))
 
-    def score(rows: slice) -> None:
-        pairs = order[rows]
-        longest, found = max(collection.longest(records[pairs]), others.longest(partners[pairs])), np.empty(len(pairs))
-        overlap.verify_pairs(
-            others.texts, partners[pairs], collection.texts, records[pairs], sizes[pairs], test, longest, found
-        )
-        scores[pairs] = found
-        collection.relieve(workers)
-        others.relieve(workers)
+    def score(task: tuple[Numbers, Numbers, Numbers | None]) -> Scores:
+        own, theirs, known = task
+        longest, found = max(collection.longest(own), others.longest(theirs)), np.empty(len(own))
+        if known is None:
+            distinct, places = np.unique(own, return_inverse=True)
+            known = measure(collection, distinct, test.width)[places]
+        overlap.verify_pairs(others.texts, theirs, collection.texts, own, known, test, longest, found)
+        return found
 
-    workers.run(score, collection.batches(records[order]))
+    tasks = [order[rows] for rows in collection.batches(records[order])]
+    given = ((records[pairs], partners[pairs], None if sizes is None else sizes[pairs]) for pairs in tasks)
+    for pairs, found in zip(tasks, workers.spread(score, given, len(tasks)), strict=True):
+        scores[pairs] = found
     return scores
 
 
@@ -68,9 +62,10 @@ def rescore(
 
     Return the scores, and which are exact.
     """
-    same = (collection.digests[records] == others.digests[partners]).all(axis=1) & (collection.characters[records] > 0)
+    same = collection.same_texts(records, others, partners) & (collection.characters[records] > 0)
     scores = np.where(same, 1.0, FAILED)
     if scheme:
-        near = ~same & is_long_enough(collection, records, scheme) & is_long_enough(others, partners, scheme)
+        near = np.flatnonzero(~same)
+        near = near[is_long_enough(collection, records[near], scheme) & is_long_enough(others, partners[near], scheme)]
         scores[near] = score_pairs(collection, records[near], others, partners[near], test, workers)
     return scores, same

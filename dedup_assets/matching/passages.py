@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -13,7 +12,8 @@ from dedup_assets.kernels.windows import COUNT_BITS, NEAR_SHIFT, Layout
 from dedup_assets.matching.buckets import Party
 from dedup_assets.matching.collection import Collection
 from dedup_assets.matching.counting import Spill, spilled
-from dedup_assets.workers import Workers, room
+from dedup_assets.memory import room
+from dedup_assets.workers import Workers
 
 _EVERY_OCCURRENCE = np.empty(0, np.bool_)
 
@@ -94,14 +94,13 @@ class Windows:
             count = kernels.recurring_windows(
                 collection.texts, layout, entries[:count], voters, at_least, largest, runs, origins
             )
-            collection.relieve(self.workers)
             return runs[:count].astype(np.int64), origins[:count].copy()
 
         return self.workers.map(runs_of, self.spill.tasks)
 
 
 @contextmanager
-def windows_of(party: Party, window: int, scratch: Path, workers: Workers) -> Iterator[Windows]:
+def windows_of(party: Party, window: int, workers: Workers) -> Iterator[Windows]:
     """Prepare the search. Earlier records of the party hold the first occurrences."""
     collection, records = party.collection, party.records
     starts = np.cumulative_sum(collection.sizes[records], include_initial=True)
@@ -111,10 +110,9 @@ def windows_of(party: Party, window: int, scratch: Path, workers: Workers) -> It
     def entries_of(rows: slice) -> Keys:
         entries = room("entries", starts[rows.stop] - starts[rows.start], np.uint64, 2)
         count = kernels.anchored_entries(collection.texts, layout, rows.start, rows.stop, entries)
-        collection.relieve(workers)
         return entries.take(entries[:count, 0].argsort(), axis=0)
 
-    with spilled(workers.map(entries_of, collection.batches(records)), 2, scratch) as spill:
+    with spilled(workers.map(entries_of, collection.batches(records)), 2, workers.scratch) as spill:
         yield Windows(party, layout, spill, workers)
 
 
@@ -128,7 +126,6 @@ def describe(collection: Collection, spans: Numbers, workers: Workers) -> tuple[
 
     def fill(rows: slice) -> None:
         kernels.describe_spans(collection.texts, spans[rows], tokens[rows], keys[rows])
-        collection.relieve(workers)
 
     workers.run(fill, collection.batches(spans[:, 0], scale=16))
     return tokens, keys

@@ -11,7 +11,7 @@ from dedup_assets.kernels.jit import Keys, Numbers
 from dedup_assets.kernels.leaders import SIMHASH_BITS
 from dedup_assets.matching.collection import Collection
 from dedup_assets.matching.index import KeyIndex
-from dedup_assets.workers import Workers
+from dedup_assets.workers import Workers, slices
 
 VERSION = 1
 WIDTH = 2  # an edit changes fewer short shingles, and so fewer bits
@@ -34,17 +34,19 @@ class SimHashes:
         """Hash and index ascending `records`."""
         hashes = np.zeros(len(collection), np.uint64)
 
-        def keys_of(rows: slice) -> Keys:
-            batch = records[rows]
-            found, keys = np.empty(len(batch), np.uint64), np.empty((len(_MASKS), len(batch)), np.uint64)
+        def hash_rows(rows: slice) -> None:
+            batch, found = records[rows], np.empty(rows.stop - rows.start, np.uint64)
             kernels.simhash(collection.texts, batch, WIDTH, collection.longest(batch), found)
-            kernels.block_keys(found, _MASKS, keys)
             hashes[batch] = found
-            collection.relieve(workers)
+
+        def keys_of(rows: slice) -> Keys:
+            keys = np.empty((len(_MASKS), rows.stop - rows.start), np.uint64)
+            kernels.block_keys(hashes[records[rows]], _MASKS, keys)
             return keys
 
-        keys = workers.map(keys_of, collection.batches(records))
-        tables = KeyIndex.build(folder and folder / "tables.index", len(_MASKS), records, keys, workers)
+        workers.run(hash_rows, collection.batches(records))
+        path = folder and folder / "tables.index"
+        tables = KeyIndex.build(path, len(_MASKS), records, keys_of, slices(len(records)), workers)
         if folder:
             np.save(folder / "hashes.npy", hashes)
         return cls(hashes, tables)

@@ -10,7 +10,8 @@ from dedup_assets.kernels.folding import JOINS_PREVIOUS, Folded
 from dedup_assets.kernels.jit import Numbers
 from dedup_assets.kernels.tokens import last_bytes
 from dedup_assets.matching.alphabet import alphabet, foreign_runs, settle_run
-from dedup_assets.matching.text import PIECE_BYTES, View, find_units, fold_texts, text_buffers
+from dedup_assets.matching.strings import strings_of
+from dedup_assets.matching.text import PIECE_BYTES, View, find_units, fold_texts
 from dedup_assets.workers import batches
 
 
@@ -19,7 +20,7 @@ def locate(texts: pa.Array, view: View, spans: Numbers) -> Numbers:
     found = np.empty((len(spans), 2), np.int64)
     if len(wanted := np.unique(spans[:, 0])) < len(texts):
         texts, spans = texts.take(wanted), np.column_stack([wanted.searchsorted(spans[:, 0]), spans[:, 1:]])
-    for piece in batches(np.diff(text_buffers(texts)[1]) + 1, PIECE_BYTES):
+    for piece in batches(np.diff(strings_of(texts).offsets) + 1, PIECE_BYTES):
         rows = slice(*spans[:, 0].searchsorted([piece.start, piece.stop]))
         if rows.stop > rows.start:
             folded = fold_texts(texts[piece], view, trace=True)

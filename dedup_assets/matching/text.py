@@ -1,6 +1,5 @@
 """Text to what every comparison uses: a SHA-256, and hashed units."""
 
-import hashlib
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,11 +8,14 @@ import pyarrow as pa
 
 from dedup_assets.kernels import folding
 from dedup_assets.kernels.folding import MAX_GROWTH, Folded
-from dedup_assets.kernels.jit import Bytes, Hashes, Numbers, frozen
+from dedup_assets.kernels.jit import Bytes, Hashes, Numbers
 from dedup_assets.kernels.tokens import character_units, count_tokens, find_words, hash_words
 from dedup_assets.kernels.vectors import LANES
 from dedup_assets.matching.alphabet import alphabet, settle
-from dedup_assets.workers import batches, room
+from dedup_assets.matching.digests import write_digests
+from dedup_assets.matching.strings import strings_of
+from dedup_assets.memory import room
+from dedup_assets.workers import batches
 
 PIECE_BYTES = 1 << 20  # text is folded, hashed and tokenised while it is still in the cache
 
@@ -47,8 +49,8 @@ def prepare(texts: pa.Array, view: View) -> Prepared:
     """Normalise, hash and tokenise a string array of valid UTF-8 with no nulls."""
     count = len(texts)
     characters, tokens, sizes = (np.empty(count, np.int64) for _ in range(3))
-    digests, units = [], []
-    for rows in batches(np.diff(text_buffers(texts)[1]) + 1, PIECE_BYTES):
+    digests, units = np.empty((count, 32), np.uint8), []
+    for rows in batches(np.diff(strings_of(texts).offsets) + 1, PIECE_BYTES):
         piece = texts[rows]
         folded = fold_texts(piece, view)
         if folded.unsettled.any():
@@ -58,28 +60,19 @@ def prepare(texts: pa.Array, view: View) -> Prepared:
             ]
             folded = fold_texts(pa.array(settled, pa.large_string()), view)
         characters[rows] = folded.characters
-        text, starts, sha256 = folded.text.data, folded.starts, hashlib.sha256
-        bounds = zip(starts[:-1].tolist(), (starts[1:] - 1).tolist(), strict=True)
-        digests.append(b"".join([sha256(text[start:end]).digest() for start, end in bounds]))
+        write_digests(folded, digests[rows])
         unit_starts, own = find_units(folded, view, sizes[rows])
         if view.unit != "char":
             hash_words(folded, unit_starts, own)
         count_tokens(own, sizes[rows], tokens[rows])
         units.append(own.copy())
-    return Prepared(np.frombuffer(b"".join(digests), np.uint8).reshape(count, 32), characters, tokens, sizes, units)
-
-
-def text_buffers(texts: pa.Array) -> tuple[Bytes, Numbers]:
-    """Return a string array's bytes, and where each string starts in them."""
-    _, offsets, data = texts.buffers()
-    bounds = np.frombuffer(offsets, np.int64 if pa.types.is_large_string(texts.type) else np.int32)
-    bounds = bounds[texts.offset : texts.offset + len(texts) + 1].astype(np.int64)
-    return frozen(np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]]), bounds - bounds[0]
+    return Prepared(digests, characters, tokens, sizes, units)
 
 
 def fold_texts(texts: pa.Array, view: View, trace: bool = False) -> Folded:
     """Normalise into this thread's buffers, which the next call overwrites."""
-    data, offsets = text_buffers(texts)
+    data, offsets = strings_of(texts)
+    data, offsets = data[offsets[0] : offsets[-1]], offsets - offsets[0]
     count, size = len(texts), MAX_GROWTH * len(data) + len(texts) + 2 * LANES
     folded = Folded(
         text=room("text", size, np.uint8),

@@ -13,6 +13,7 @@ from dedup_assets.orchestration.assets import SNAPSHOTS
 from dedup_assets.orchestration.automation import JOB
 from dedup_assets.orchestration.factory import build_definitions
 from dedup_assets.orchestration.instance import home_for_servers, keep_alive, open_instance
+from dedup_assets.orchestration.storage import held_open, reusing_engines
 from dedup_assets.project import Project
 from dedup_assets.run import Observer, require_passed
 
@@ -22,14 +23,15 @@ _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 def materialize(job: Job, observer: Observer) -> None:
     """Materialize every asset of a job's snapshot. The caller holds the output folder's lock."""
     definitions = build_definitions(Project(job.output), lambda _: job, observer)
-    with open_instance(job.output) as instance, warnings.catch_warnings(action="ignore"):
+    with reusing_engines(), open_instance(job.output) as instance, warnings.catch_warnings(action="ignore"):
         instance.add_dynamic_partitions(SNAPSHOTS, [job.snapshot])
         run_id = str(uuid4())
         keep_alive(job.output, run_id)
         try:
-            definitions.resolve_job_def(JOB).execute_in_process(
-                _QUIET, instance, partition_key=job.snapshot, run_id=run_id
-            )
+            with held_open(instance, run_id):
+                definitions.resolve_job_def(JOB).execute_in_process(
+                    _QUIET, instance, partition_key=job.snapshot, run_id=run_id
+                )
         except DagsterAssetCheckFailedError:
             require_passed(observer.verdicts)
             raise

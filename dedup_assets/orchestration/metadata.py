@@ -36,8 +36,7 @@ def _with_ids(run: Run, head: pa.Table) -> pa.Table:
     """Show who the record numbers are."""
     for name in ("leader", "record"):
         if name in head.column_names and "id" not in head.column_names:
-            ids = dict(zip(*run.db.run("ids_of", records=head[name].to_pylist()).to_pydict().values(), strict=True))
-            column = pa.array([ids[record] for record in head[name].to_pylist()], pa.string())
+            column = run.step().ids.take(head[name]).cast(pa.string())
             head = head.add_column(0, "id" if name == "record" else f"{name}_id", column)
     return head
 

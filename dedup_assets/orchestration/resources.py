@@ -48,6 +48,7 @@ def run_resource(output: Output, job_of: Callable[[str], Job], observer: Observe
         suite_process.start()
         with output.locked(), Run.open(job_of(snapshot), observer, _connect) as run:
             context.instance.report_runless_asset_event(request_observed(snapshot, run.fingerprints[PUBLISHED]))
+            run.publishing = True
             yield run
 
     return deduplication

@@ -1,84 +1,162 @@
 """Who each stored record is: a unique id, its source and split, and where it came from."""
 
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from dedup_assets.kernels.jit import Flags, Hashes, Keys, Numbers
+from dedup_assets.matching.strings import StringTable, sort_by_string, spooled, strings_of
 from dedup_assets.readers.columns import conformed
 from dedup_assets.readers.ingest import Ingested
 from dedup_assets.store.records import FILE, Records, Shard, reading
 from dedup_assets.store.texts import as_text
-from dedup_assets.workers import Workers
+from dedup_assets.workers import Workers, slices
+
+_NAMES = ("source", "split", "file")
+_CODED = pa.dictionary(pa.int32(), pa.large_string())
 
 
-def identities(stored: Ingested, workers: Workers) -> pl.DataFrame:
-    """Return id, source, split, file, row, id_rank (the order that breaks ties) and repeated (the id got a suffix)."""
+@dataclass(frozen=True)
+class Identities:
+    """`ids` lies in a file. `rest` has source, split and file as dictionaries, row, and id_rank, which breaks ties."""
+
+    ids: pa.Array
+    rest: pa.Table
+
+    @classmethod
+    def gather(cls, tables: Iterable[pa.Table], workers: Workers) -> "Identities":
+        """Take the ids out of tables as they come."""
+        rests = []
+
+        def ids() -> Iterator[pa.Array]:
+            for table in tables:
+                rest = {name: table[name] for name in table.column_names if name != "id"}
+                rests.append(pa.table(rest | {name: _coded(table[name]) for name in _NAMES}))
+                yield from table["id"].chunks
+
+        return cls(spooled(ids(), workers.scratch), pa.concat_tables(rests))
+
+    def without(self, records: Numbers, workers: Workers) -> "Identities":
+        """Leave some records out."""
+        table, staying = self.rest.append_column("id", [self.ids]), np.ones(len(self.ids), np.bool_)
+        staying[records] = False
+        return self.gather((table[rows].filter(staying[rows]) for rows in slices(len(table))), workers)
+
+
+def identities(stored: Ingested, workers: Workers) -> tuple[Identities, int]:
+    """Identify the records. Also count those whose id was repeated, and so got a suffix."""
     records = stored.records
-
-    def read(shard: Shard) -> pl.DataFrame:
-        roles = stored.roles[shard.origin]
-        names = {"given": roles.id, "source": roles.source, "split": roles.split}
-        table = records.read(shard, list(filter(None, [*names.values(), FILE if shard.documents else None])))
-        with reading(shard.origin):
-            absent = pa.nulls(shard.count, pa.large_string())
-            columns = pa.table(
-                {role: as_text(table[name]) if name in table.column_names else absent for role, name in names.items()}
-            )
-            columns.validate(full=True)
-        return pl.DataFrame(columns).with_columns(
-            file=pl.Series(table[FILE]) if shard.documents else pl.lit(shard.origin)
-        )
-
-    rows, done = [], dict.fromkeys(stored.roles, 0)
-    for shard in records.shards:
-        rows.append(np.arange(done[shard.origin], done[shard.origin] + shard.count))
-        done[shard.origin] += shard.count
-    table = pl.concat(workers.map(read, records.shards)).with_columns(
-        pl.when(pl.col(name).str.len_bytes() > 0).then(name).alias(name) for name in ("given", "source", "split")
-    )
-    in_documents = np.repeat([shard.documents for shard in records.shards], np.diff(records.firsts))
-    table = table.with_columns(row=pl.Series(np.concatenate(rows)))
-    if in_documents.any():
-        table = table.with_columns(row=pl.when(in_documents).then(pl.int_range(pl.len()).over("file")).otherwise("row"))
-    table = table.with_columns(
-        id=pl.coalesce("given", pl.format("{}:{}", "file", "row")) if table["given"].has_nulls() else "given"
-    )
-
+    found = Identities.gather(workers.map(lambda task: _read(stored, *task), _numbered(records)), workers)
+    given = found.rest["given"].to_numpy()
     numeric = all(pa.types.is_integer(records.fields[roles.id].type) for roles in stored.roles.values() if roles.id)
-    order, repeated = [pl.col("given").cast(pl.Int128) if numeric else pl.col("given")], pl.lit(False)
-    if table["id"].hash().n_unique() < len(table):
-        table = _suffix_repeats(table, records, workers)
-        order, repeated = [*order, pl.col("turn")], pl.col("turn") > 1
-    by_id = table.select(pl.arg_sort_by(order, nulls_last=True, maintain_order=True)).to_series().to_numpy()
-    id_rank = np.empty(len(table), np.uint32)
-    id_rank[by_id] = np.arange(len(table))
-    return table.select("id", "source", "split", "file", "row", id_rank=pl.Series(id_rank), repeated=repeated)
+    later, turns = _turns(found.ids, records, workers)
+    order = np.arange(len(records), dtype=np.uint32)
+    if len(later):
+        order = np.concatenate([np.delete(order, later), order[later[turns.argsort(kind="stable")]]])
+    order = np.concatenate([_sorted(found.ids, order[given[order]], numeric, workers), order[~given[order]]])
+    id_rank = np.empty(len(order), np.uint32)
+    id_rank[order] = np.arange(len(order), dtype=np.uint32)
+    ids = spooled(_suffixed(found.ids, later, turns), workers.scratch) if len(later) else found.ids
+    return Identities(ids, found.rest.drop_columns("given").append_column("id_rank", [id_rank])), len(later)
 
 
-def _suffix_repeats(table: pl.DataFrame, records: Records, workers: Workers) -> pl.DataFrame:
-    """Make the later records of an id `id#2`, `id#3`.
+def _coded(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return (column if pa.types.is_dictionary(column.type) else column.dictionary_encode()).cast(_CODED)
 
-    Their order comes from their content, not from the order of the files.
+
+def _numbered(records: Records) -> Iterator[tuple[Shard, pa.Array, Numbers]]:
+    """Give each shard its records' files, and their rows there."""
+    done: dict[str, int] = {}
+    for shard in records.shards:
+        codes, names = np.zeros(shard.count, np.int32), pa.array([shard.origin], pa.large_string())
+        rows = np.arange(shard.count)
+        if shard.documents:
+            files = records.read(shard, [FILE])[FILE].combine_chunks().dictionary_encode()
+            codes, names = files.indices.to_numpy(), files.dictionary.cast(pa.large_string())
+            rows = pl.select(pl.int_range(shard.count).over(pl.Series(codes))).to_series().to_numpy()
+        before = np.array([done.get(name, 0) for name in names.to_pylist()])
+        done.update(zip(names.to_pylist(), (before + np.bincount(codes)).tolist(), strict=True))
+        yield shard, pa.DictionaryArray.from_arrays(codes, names, safe=False), rows + before[codes]
+
+
+def _read(stored: Ingested, shard: Shard, files: pa.Array, rows: Numbers) -> pa.Table:
+    roles, columns = stored.roles[shard.origin], {}
+    names = {"id": roles.id, "source": roles.source, "split": roles.split}
+    table = stored.records.read(shard, list(filter(None, names.values())))
+    for role, name in names.items():
+        with reading(shard.origin):
+            absent = pa.chunked_array([pa.nulls(shard.count, pa.large_string())])
+            column = as_text(table[name]) if name in table.column_names else absent
+            column.validate(full=True)
+        blank = pc.equal(pc.binary_length(column), 0)
+        columns[role] = pc.if_else(blank, absent, column) if pc.any(blank).as_py() else column
+    ids = columns["id"]
+    if ids.null_count:
+        made = pl.select(pl.format("{}:{}", pl.Series(files.dictionary_decode()), pl.Series(rows))).to_series()
+        ids = pc.coalesce(ids, made.to_arrow().cast(pa.large_string()))
+    named = {name: _coded(columns[name]) for name in ("source", "split")}
+    return pa.table({"id": ids, **named, "file": files, "row": rows, "given": columns["id"].is_valid()})
+
+
+def _sorted(ids: pa.Array, records: Hashes, numeric: bool, workers: Workers) -> Hashes:
+    if not numeric or not len(records):
+        sort_by_string(strings_of(ids), records, workers)
+        return records
+    values = pl.concat(pl.Series(ids.take(records[rows])).cast(pl.Int128) for rows in slices(len(records)))
+    order: Hashes = (
+        pl.DataFrame({"value": values}).select(pl.arg_sort_by("value", maintain_order=True)).to_series().to_numpy()
+    )
+    return records[order]
+
+
+def _turns(ids: pa.Array, records: Records, workers: Workers) -> tuple[Numbers, Numbers]:
+    """Return, ascending, the records that are not the first of their id, and their turns, from 2.
+
+    The turns come from their content, not from the order of the files.
     """
+    table = StringTable(strings_of(ids), workers)
+    if not len(table.repeats):
+        return table.repeats, table.repeats
+    groups: Numbers = np.full(len(ids), -1)
+    groups[table.repeats] = groups[table.firsts] = table.firsts
+    del table
+    sharing = np.flatnonzero(groups >= 0)
+    sharing = sharing[np.lexsort([_contents(records, groups >= 0, workers), groups[sharing]])]
+    firsts, turns = np.flatnonzero(np.diff(groups[sharing], prepend=-1)), np.zeros(len(ids), np.int64)
+    turns[sharing] = np.arange(1, len(sharing) + 1) - np.repeat(firsts, np.diff(firsts, append=len(sharing)))
+    return np.flatnonzero(turns > 1), turns[turns > 1]
+
+
+def _contents(records: Records, chosen: Flags, workers: Workers) -> Keys:
     schema = pa.schema(sorted(records.schema, key=lambda field: field.name))
 
-    def hashes(shard: Shard) -> pl.Series:
-        columns = conformed(records.read(shard), schema).columns
+    def hashes(number: int) -> Keys:
+        if not (own := chosen[records.firsts[number] : records.firsts[number + 1]]).any():
+            return np.empty(0, np.uint64)
+        columns = conformed(records.read(records.shards[number]), schema).columns
         plain = [column if pa.types.is_string(column.type) else as_text(column) for column in columns]
-        return pl.DataFrame(pa.table(plain, names=list(map(str, range(len(plain)))))).hash_rows()
+        return pl.DataFrame(pa.table(plain, names=list(map(str, range(len(plain)))))).hash_rows().to_numpy()[own]
 
-    table = table.with_columns(content=pl.concat(workers.map(hashes, records.shards)))
-    table = table.with_columns(turn=pl.col("content").rank("ordinal").over("id").cast(pl.Int64))
-    taken = set(table["id"].filter(table["id"].str.contains(r"#\d+$")))
-    suffixes = table["turn"].to_numpy(writable=True).copy()
-    contested = pl.col("id").is_in(list({name.rpartition("#")[0] for name in taken})) & (pl.col("turn") > 1)
-    for name, places in (
-        table.with_row_index("place").filter(contested).sort("turn").group_by("id").agg("place").rows() if taken else []
-    ):
-        free = (suffix for suffix in count(2) if f"{name}#{suffix}" not in taken)
-        suffixes[places] = [next(free) for _ in places]
-    return table.with_columns(
-        id=pl.when(pl.col("turn") > 1).then(pl.format("{}#{}", "id", pl.Series(suffixes))).otherwise("id")
-    )
+    return workers.joined(workers.map(hashes, range(len(records.shards))), np.uint64)
+
+
+def _suffixed(ids: pa.Array, later: Numbers, turns: Numbers) -> Iterator[pa.Array]:
+    """Make the later records of an id `id#2`, `id#3`, skipping ids that are taken."""
+    taken = set(ids.filter(pc.match_substring_regex(ids, r"#\d+$")).to_pylist())
+    contested = pa.array({name.rpartition("#")[0] for name in taken}, pa.large_string())
+    rows = np.flatnonzero(pc.is_in(ids, contested).to_numpy(zero_copy_only=False)[later]) if taken else turns[:0]
+    suffixes, rows, last = turns.copy(), rows[turns[rows].argsort()], dict[str, int]()
+    for row, name in zip(rows, ids.take(later[rows]).to_pylist(), strict=True):
+        suffixes[row] = last[name] = next(
+            each for each in count(last.get(name, 1) + 1) if f"{name}#{each}" not in taken
+        )
+    for own in slices(len(ids)):
+        chosen = slice(*later.searchsorted([own.start, own.stop]))
+        names, places = pl.Series(ids[own]), later[chosen] - own.start
+        renamed = pl.select(pl.format("{}#{}", names[places], pl.Series(suffixes[chosen]))).to_series()
+        yield (names.scatter(places, renamed) if len(places) else names).to_arrow().cast(pa.large_string())

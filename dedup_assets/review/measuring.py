@@ -101,6 +101,6 @@ def _jaccard(collection: Collection, lefts: Numbers, rights: Numbers, width: int
         np.nan_to_num(score_pairs(collection, lefts, collection, rights, Test(each, 0.0), workers)).clip(0)
         for each in (width, WIDE * width)
     )
-    sizes = measure(collection, np.arange(len(collection)), width, workers)
+    sizes = measure(collection, np.arange(len(collection)), width)
     repetitive = 4 * sizes[:, 1] < sizes[:, 0]
     return np.where(repetitive[lefts] | repetitive[rights], np.minimum(usual, wide), usual)

@@ -74,7 +74,7 @@ def sample(result: Published, request: Request, observer: Observer) -> dict[str,
 
         both, halves = np.concatenate([left, right]), np.arange(len(left))
         stored = step.records.take_texts(both, step.workers)
-        texts, ids = stored.to_pylist(), step.db.read("snapshot_inputs", "id")["id"].take(both).to_pylist()
+        texts, ids = stored.to_pylist(), step.ids.take(both).to_pylist()
         if semantic:
             texts = [own_text(step, record, text) for record, text in zip(both, texts, strict=True)]
             scores = cosines(vectors[left], vectors[right])

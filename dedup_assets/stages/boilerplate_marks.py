@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 import pyarrow as pa
 
+from dedup_assets.kernels.jit import Numbers
 from dedup_assets.matching.boilerplate import Recurrence, find_boilerplate
 from dedup_assets.matching.buckets import Party
 from dedup_assets.matching.passages import describe
@@ -14,7 +15,7 @@ from dedup_assets.matching.text import View
 from dedup_assets.settings import Rules
 from dedup_assets.stages.normalized_text import views
 from dedup_assets.stages.sources import view_of, window_of
-from dedup_assets.stages.step import Step, numbers
+from dedup_assets.stages.step import Step
 from dedup_assets.store.stage_files import Facts
 
 _SCHEMA = pa.schema(
@@ -40,17 +41,16 @@ def recurrence(rules: Rules) -> Recurrence | None:
 def build(step: Step) -> Facts:
     """Mark one record for each distinct text of a source, in every view."""
     groups = [(rule, group) for group in step.sources.grouped(recurrence) if (rule := recurrence(group.rules))]
-    texts = numbers(step.db.run("distinct_in_source")["record"]) if groups else np.empty(0, np.int64)
+    texts = _distinct_in_source(step) if groups else np.empty(0, np.int64)
     parts = [_SCHEMA.empty_table()]
     for (view, members), (rule, group) in product(views(step).items(), groups):
         records = group.of(texts[members[texts]])
         if len(records) >= rule.min_records:
             # Passages are counted in tokens, which a view of characters does not have.
             own = replace(rule, window=None) if view.unit == "char" else rule
-            with step.collection(view).kept_mapped(step.workers) as collection:
-                party = Party(collection, records, step.sources.codes[records])
-                blocks = find_boilerplate(party, own, step.folder, step.workers)
-                columns = [pa.repeat(view.name, len(blocks)), *blocks.T, *describe(collection, blocks, step.workers)]
+            party = Party(step.collection(view), records, step.sources.codes[records])
+            blocks = find_boilerplate(party, own, step.workers)
+            columns = [pa.repeat(view.name, len(blocks)), *blocks.T, *describe(party.collection, blocks, step.workers)]
             parts.append(pa.table(columns, schema=_SCHEMA))
     step.db.save("boilerplate_marks", pa.concat_tables(parts))
 
@@ -63,6 +63,17 @@ def build(step: Step) -> Facts:
             {"records": count, "text": text} for count, text in zip(commonest[:, 0].tolist(), examples, strict=True)
         ]
     }
+
+
+def _distinct_in_source(step: Step) -> Numbers:
+    """A scope can pool several sources, and boilerplate is counted in each source by itself."""
+    firsts, codes = step.column("exact_groups", "first_copy"), step.sources.codes
+    chosen, elsewhere = (
+        step.flagged(step.distinct),
+        step.in_rank_order((codes[firsts] != codes) & ~step.flags("is_empty")),
+    )
+    chosen[elsewhere[np.unique(firsts[elsewhere] << 32 | codes[elsewhere], return_index=True)[1]]] = True
+    return np.flatnonzero(chosen)
 
 
 def excerpts(step: Step, view: View, spans: np.ndarray) -> list[str]:

@@ -17,8 +17,7 @@ _SCHEMA = pa.schema({"bucket": pa.uint32(), "record": pa.uint32(), "by_prefix": 
 
 def parties(step: Step) -> list[tuple[Rules, Party]]:
     """List who is clustered under each rule: the distinct texts that no earlier snapshot has taken."""
-    taken = numbers(step.db.run("removed_by_history")["record"])
-    remaining = step.distinct[~np.isin(step.distinct, taken)]
+    remaining = step.remaining
     groups = [group for group in step.sources.grouped(matching_rule) if group.rules.near.action != "off"]
     return [(group.rules, step.party(view_of(group.rules), group.of(remaining))) for group in groups]
 

@@ -3,7 +3,7 @@
 This does not wait for clustering, so a new threshold reuses it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -57,13 +57,10 @@ def build(step: Step) -> Facts:
     for group in step.sources.grouped(rule_of):
         if rule := rule_of(group.rules):
             records = group.of(step.distinct)
-            records = records[is_long_enough(step.collection(rule.view), records, rule.scheme)]
-            found = likely_holders(
-                step.party(rule.view, records, "holding_scope"), rule.test, step.folder, step.workers
-            )
+            records = records[is_long_enough(step.collection(rule.view), slice(None), rule.scheme)[records]]
+            found = likely_holders(step.party(rule.view, records, "holding_scope"), rule.test, step.workers)
             np.savez(step.folder / rule.file, **vars(found))
-            rows, columns = np.nonzero(found.holders >= 0)
-            parts.append(pa.table([found.records[rows], found.records[found.holders[rows, columns]]], schema=_SCHEMA))
+            parts.append(pa.table([found.records[rows] for rows in np.divmod(found.pairs, 1 << 32)], schema=_SCHEMA))
     table = pa.concat_tables(parts)
     step.db.save("containment_candidates", table)
     return {"pairs": len(table)}
@@ -73,6 +70,5 @@ def stored_holders(step: Step, rule: ContainmentRule, members: Flags) -> Holders
     """Read back the candidates of some records."""
     with np.load(step.before["containment_candidates"].folder / rule.file) as arrays:
         found = Holders(**arrays)
-    others = ~members[found.records]
-    found.holders[others], found.capped[others] = -1, False
-    return found
+    own = members[found.records]
+    return replace(found, pairs=found.pairs[own[found.pairs >> 32]], capped=found.capped & own)

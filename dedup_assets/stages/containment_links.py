@@ -4,14 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dedup_assets.kernels.jit import Flags, Numbers, Scores
 from dedup_assets.kernels.overlap import FAILED
 from dedup_assets.matching.buckets import own_buckets
-from dedup_assets.matching.clustering import Matches, Referee, cluster
+from dedup_assets.matching.clustering import Matches, cluster
 from dedup_assets.matching.containment import verified_holders
 from dedup_assets.matching.minhash import is_long_enough
 from dedup_assets.matching.pairs import score_pairs
+from dedup_assets.matching.settling import Referee
 from dedup_assets.settings import Rules
 from dedup_assets.stages.containment_candidates import ContainmentRule, stored_holders
 from dedup_assets.stages.keep_rules import explicit_rules
@@ -25,10 +27,15 @@ _HELD = pa.schema({"record": pa.uint32(), "holder": pa.uint32(), "similarity": p
 
 def build(step: Step) -> Facts:
     """Test the candidates that clustering kept. A holder that went as a near copy is replaced by its leader."""
-    standing, members = step.db.run("standing_texts"), step.db.read("verified_clusters")
-    records, alone = numbers(standing["record"]), standing["stands_alone"].to_numpy()
-    stand_ins = np.full(len(step.records), -1)
-    stand_ins[numbers(members["record"])], stand_ins[records] = numbers(members["leader"]), records
+    members, records = step.db.read("verified_clusters"), step.remaining
+    staying = members.filter(pc.invert(members["removes"]))
+    stand_ins = step.workers.zeros(len(step.records), np.int64)
+    stand_ins[:] = -1
+    stand_ins[records] = records
+    stand_ins[numbers(members["record"])] = numbers(members["leader"])
+    stand_ins[numbers(staying["record"])] = numbers(staying["record"])
+    # A record that shares its cluster with other kept ones was chosen to stay, so containment does not take it.
+    chosen = step.flagged(staying["record"]) | step.flagged(staying["leader"])
     held, regrouped, capped = [_HELD.empty_table()], [MEMBER.empty_table()], 0
     for group in step.sources.grouped(matching_rule):
         if group.rules.containment.action == "off":
@@ -36,7 +43,9 @@ def build(step: Step) -> Facts:
         holding = Holding(step, group.rules)
         found = holding.search(group.members, stand_ins)
         capped += found.capped
-        gone = holding.removals(found, records[alone]) if group.rules.containment.action == "remove" else Matches.none()
+        gone = Matches.none()
+        if group.rules.containment.action == "remove":
+            gone = holding.removals(found, records[(stand_ins[records] == records) & ~chosen[records]])
         flagged = found.where(~np.isin(found.records, gone.records) & ~np.isin(found.partners, gone.records))
         held += [
             pair_table(gone, True, _HELD),
@@ -114,9 +123,7 @@ class Holding:
     def _in_reach(self, records: Numbers, holders: Numbers) -> Flags:
         step, gap = self.step, self.rules.scope.max_time_gap
         scopes = step.column("exact_groups", "holding_scope")
-        allowed: Flags = (scopes[records] == scopes[holders]) & (
-            step.column("exact_groups", "is_protected")[records] == 0
-        )
+        allowed: Flags = (scopes[records] == scopes[holders]) & ~step.flags("is_protected")[records]
         if explicit := explicit_rules(self.rules):
             allowed &= step.standings[holders, explicit - 1] <= step.standings[records, explicit - 1]
         return allowed if gap is None else allowed & within_gap(step.days[records], step.days[holders, 0], gap)

@@ -12,7 +12,7 @@ from dedup_assets.kernels.jit import Flags, Numbers
 from dedup_assets.matching.passages import describe, united
 from dedup_assets.stages.repeated_passages import searches
 from dedup_assets.stages.sources import view_of
-from dedup_assets.stages.step import Step, as_rows, numbers
+from dedup_assets.stages.step import Step, as_rows
 from dedup_assets.store.records import Shard
 from dedup_assets.store.stage_files import Facts
 
@@ -33,8 +33,8 @@ def build(step: Step) -> Facts:
             raise DedupError(
                 "Boilerplate and passages can be removed only from one column of plain text. Set their action to flag."
             )
-        kept, editable = numbers(step.db.run("kept_training_texts")["record"]), np.zeros(len(step.records), np.bool_)
-        editable[kept] = step.column("exact_groups", "is_protected")[kept] == 0
+        training = step.flagged(step.db.read("decontaminated_set", "record")[0]) & ~step.flags("is_evaluation")
+        kept, editable = step.in_rank_order(training), training & ~step.flags("is_protected")
         blocks = united(_NO_SPANS, *_boilerplate(step, editable & stripping))
         repeats = _repeats(step, kept, editable & cutting, blocks) if cutting.any() else []
         cuts = np.concatenate([cuts, blocks, *repeats])

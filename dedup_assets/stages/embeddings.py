@@ -1,8 +1,8 @@
 """A vector for each text that the cheaper stages left."""
 
-import numpy as np
 import pyarrow as pa
 
+from dedup_assets.memory import mapped_npy
 from dedup_assets.semantic.vectors import Vectors, is_mark
 from dedup_assets.stages.meaning import revision_of, write_vectors
 from dedup_assets.stages.step import Step, numbers
@@ -30,7 +30,7 @@ def build(step: Step) -> Facts:
 
 def stored_vectors(step: Step, revision: str) -> Vectors:
     """Return a row for each record."""
-    return np.asarray(np.load(step.before["embeddings"].folder / _file(revision), mmap_mode="r"))
+    return mapped_npy(step.before["embeddings"].folder / _file(revision))
 
 
 def _file(revision: str) -> str:

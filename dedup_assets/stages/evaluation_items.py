@@ -66,7 +66,7 @@ def _read(step: Step, name: str, delivery: Delivery) -> pa.Table:
         texts = stored.records.take_texts(np.arange(count), step.workers)
         if not pc.any(pc.not_equal(pc.utf8_trim_whitespace(texts), "")).as_py():
             raise DedupError(f'The evaluation set "{name}" has no text, so it would clear every record.')
-        ids = identities(stored, step.workers)["id"].to_arrow()
+        ids = identities(stored, step.workers)[0].ids
     return pa.table([pa.repeat(name, count), ids, pa.nulls(count), texts], schema=_SCHEMA)
 
 

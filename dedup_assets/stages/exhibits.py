@@ -35,7 +35,7 @@ class Exhibits:
         usual = step.sources.where(
             lambda rules: (rules.near, rules.normalize) == (step.settings.near, step.settings.normalize)
         )
-        db.lend("usual_sources", {"source_code": np.unique(step.sources.codes[usual])})
+        db.lend("usual_sources", {"source_code": np.flatnonzero(np.bincount(step.sources.codes, usual))})
         self._removals = db.run("exhibits/removals", each=_SHOWN["riskiest"]).to_pylist()
         self._histogram, self._below = self._near_misses()
         self._sizes = db.run("exhibits/sizes").to_pylist()
@@ -49,7 +49,7 @@ class Exhibits:
     def describe(self, texts: Mapping[int, str]) -> Row:
         """Return all that the page needs, as JSON values."""
         step = self._step
-        ids = dict(zip(*step.db.run("ids_of", records=self.records.tolist()).to_pydict().values(), strict=True))
+        ids = dict(zip(self.records.tolist(), step.ids.take(self.records).to_pylist(), strict=True))
 
         def cluster(row: Row) -> Row:
             text = texts[row["record"]] * self._with_text
@@ -89,10 +89,9 @@ class Exhibits:
     def _near_misses(self) -> tuple[list[Row], list[Row]]:
         """Score a sample of the kept records that share a bucket."""
         step, rules = self._step, self._step.settings
-        sample, collection = (
-            step.db.run("exhibits/candidates", each=_SAMPLED_CANDIDATES),
-            step.collection(view_of(rules)),
-        )
+        stride = step.before["candidates"].facts["buckets"] // (10 * _SAMPLED_CANDIDATES) + 1
+        sample = step.db.run("exhibits/candidates", each=_SAMPLED_CANDIDATES, stride=stride)
+        collection = step.collection(view_of(rules))
         records, others, test = numbers(sample["record"]), numbers(sample["other"]), test_of(rules)
         scores = score_pairs(collection, records, collection, others, test._replace(threshold=0.0), step.workers)
         rows = np.flatnonzero((scores >= 0) & (scores < test.threshold))

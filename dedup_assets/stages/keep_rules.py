@@ -1,16 +1,19 @@
 """Keep rules: each gives every record a score, and the lowest stays."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 import pyarrow as pa
 import xxhash
 
-from dedup_assets.kernels.jit import Numbers, Scores
+from dedup_assets.kernels.jit import Flags, Numbers, Scores
 from dedup_assets.settings import Rules
 from dedup_assets.stages.step import Step
 from dedup_assets.stages.traits import NO_DAY, Traits
 from dedup_assets.store.records import Shard
 from dedup_assets.store.texts import as_text, holds_strings
+from dedup_assets.workers import slices
 
 LAST_RESORT = "smallest id"
 
@@ -22,15 +25,32 @@ _WELL_FORMED = (
 )
 
 
-def standings(step: Step, traits: Traits, rules: Rules, records: Numbers) -> Numbers:
-    """Return a column for each rule: the records' places by the rules up to that one. Equal records share a place."""
-    places = np.zeros(len(records), np.int64)
-    columns: list[Numbers] = []
+def standings(step: Step, traits: Traits, rules: Rules, records: Flags | slice) -> Iterator[Numbers]:
+    """Yield for each rule the records' places by the rules up to that one. Equal records share a place."""
+    places = None
     for rule in rules.keep.rule:
-        distinct, own = np.unique(_scores(step, traits, rule, rules.keep.seed)[records], return_inverse=True)
-        places = np.unique(places * len(distinct) + own, return_inverse=True)[1] if columns else own
-        columns.append(places)
-    return np.column_stack(columns)
+        own = _dense_ranks(_scores(step, traits, rule, rules.keep.seed)[records])
+        yield (places := own if places is None else _dense_ranks(places << 32 | own))
+
+
+def deciding_rules(step: Step, winners: Numbers, rivals: Numbers) -> tuple[list[str], Numbers]:
+    """Find the first rule by which a kept record beats the best of those removed for it, as a place among names."""
+    ranks, names, found = step.column("exact_groups", "rank"), ["containment"], np.empty(len(winners), np.int64)
+    for group in step.sources.grouped(lambda rules: rules.keep.rule):
+        rule, own = group.rules.keep.rule, group.members[winners]
+        differs = (step.standings[winners[own]] != step.standings[rivals[own]])[:, : len(rule)]
+        found[own] = len(names) + np.where(differs.any(axis=1), differs.argmax(axis=1), len(rule))
+        names += [*(each.removesuffix("?") for each in rule), LAST_RESORT]
+    found[ranks[rivals] < ranks[winners]] = 0
+    return names, found
+
+
+def _dense_ranks(scores: Numbers | Scores) -> Numbers:
+    if scores.dtype != np.int64 or int(scores.max()) - int(scores.min()) > len(scores):
+        return np.unique(scores, return_inverse=True)[1]
+    above = scores - scores.min()
+    ranks: Numbers = (np.cumsum(np.bincount(above) > 0) - 1)[above]
+    return ranks
 
 
 def explicit_rules(rules: Rules) -> int:
@@ -47,7 +67,7 @@ def _scores(step: Step, traits: Traits, rule: str, seed: int) -> Numbers | Score
     if name == "longest":
         return -step.column("normalized_text", "characters")
     if name == "random":
-        ids = step.db.read("snapshot_inputs", "id")["id"].to_pylist()
+        ids = (each for rows in slices(len(step.ids)) for each in step.ids[rows].to_pylist())
         return np.fromiter((xxhash.xxh3_64_intdigest(each.encode(), seed) >> 1 for each in ids), np.int64)
     if name in ("most_complete", "best_ocr"):
         score = _filled_fields if name == "most_complete" else _legible_characters

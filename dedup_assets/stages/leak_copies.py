@@ -11,8 +11,9 @@ from dedup_assets.comparing.reading import Reading
 from dedup_assets.kernels.jit import Numbers
 from dedup_assets.kernels.overlap import LEAK
 from dedup_assets.matching.buckets import Party
-from dedup_assets.matching.clustering import Conditions, Matches, exact_copies, near_copies
+from dedup_assets.matching.clustering import Conditions, Matches, near_copies
 from dedup_assets.matching.collection import Collection
+from dedup_assets.matching.copies import exact_copies
 from dedup_assets.matching.minhash import index_bands
 from dedup_assets.settings import Rules
 from dedup_assets.stages.leak_overlaps import items_of
@@ -50,7 +51,7 @@ def _copies(step: Step, rules: Rules, records: Numbers, items: pa.Table) -> Iter
     by_id = pc.sort_indices(items, [("eval_id", "ascending")]).to_numpy().astype(np.int64)
     for name in items["eval_set"].unique():
         outside = Party.unscoped(prepared, by_id[pc.equal(items["eval_set"], name).to_numpy()[by_id]])
-        same = exact_copies(party, outside)
+        same = exact_copies(party, outside, step.workers)
         yield "exact", same
         if rules.near.action != "off":
             rest, theirs = (

@@ -16,6 +16,7 @@ from dedup_assets.history.index import FIXED_VIEW
 from dedup_assets.job import Job
 from dedup_assets.kernels.jit import Numbers
 from dedup_assets.kernels.overlap import FAILED
+from dedup_assets.memory import mapped_npy
 from dedup_assets.readers.columns import columns_named
 from dedup_assets.semantic.vectors import STORED, CachedModel, Vectors, least_cosine, owner_of, pooled, unit
 from dedup_assets.settings import Rules
@@ -104,7 +105,7 @@ def write_vectors(step: Step, rules: Rules, records: Numbers, path: Path, cache:
             put(records[batch], pooled([pooled(each) for each in parts]))
     if stored is None:
         put(records, np.empty((0, 1)))
-    return np.asarray(np.load(path, mmap_mode="r"))
+    return mapped_npy(path)
 
 
 def embed_parts(step: Step, model: CachedModel, records: Numbers, texts: Sequence[str]) -> list[list[Vectors]]:
@@ -164,7 +165,7 @@ class Paraphrasing:
             self.rules.semantic.action == "remove"
             and calibration
             and len(self._own(record).text) <= calibration.max_characters
-            and not step.column("exact_groups", "is_protected")[record]
+            and not step.flags("is_protected")[record]
             and (gap is None or within_gap(step.days[[record]], step.days[[kept], 0], gap)[0])
             and (not tests.any or tests.passes(self._read(record), self._read(kept)))
         )

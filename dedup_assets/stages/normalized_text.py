@@ -1,5 +1,6 @@
 """Each record's SHA-256, length and hashed tokens, after normalisation."""
 
+from collections import Counter
 from functools import partial
 
 import numpy as np
@@ -9,11 +10,13 @@ import pyarrow.compute as pc
 from dedup_assets.history.index import FIXED_VIEW
 from dedup_assets.kernels.jit import Flags
 from dedup_assets.matching.alphabet import RULES_VERSION, describe_rules
-from dedup_assets.matching.collection import Collection
+from dedup_assets.matching.collection import CHARACTERS, DIGEST, TOKENS, Collection
 from dedup_assets.matching.text import Prepared, View, prepare
 from dedup_assets.stages.sources import view_of
 from dedup_assets.stages.step import Step
+from dedup_assets.store.records import Records, Shard
 from dedup_assets.store.stage_files import Facts
+from dedup_assets.workers import slices
 
 
 def views(step: Step) -> dict[View, Flags]:
@@ -25,29 +28,36 @@ def views(step: Step) -> dict[View, Flags]:
 def build(step: Step) -> Facts:
     """Store the records in every view that is needed. The table shows each in the view of its own source."""
     records, collections = step.records, {}
-
-    def prepared(view: View, members: Flags, number: int) -> Prepared:
-        texts, wanted = (
-            records.texts(records.shards[number]),
-            members[records.firsts[number] : records.firsts[number + 1]],
-        )
-        return prepare(texts if wanted.all() else pc.if_else(wanted, texts, ""), view)
-
     for view, members in views(step).items():
-        batches = step.workers.map(partial(prepared, view, members), range(len(records.shards)))
-        collections[view] = Collection.write(step.folder / view.name, view, batches)
+        tasks = [
+            (shard, members[first:][: shard.count])
+            for shard, first in zip(records.shards, records.firsts, strict=False)
+        ]
+        prepared = step.workers.spread(partial(_prepared, records, view), tasks)
+        collections[view] = Collection.write(step.folder / view.name, view, prepared)
+    own = [(group.members, collections[view_of(group.rules)]) for group in step.sources.grouped(view_of)]
+    facts = Counter(records=len(records))
 
-    parts = []
-    for group in step.sources.grouped(view_of):
-        collection, own = collections[view_of(group.rules)], np.flatnonzero(group.members)
-        lengths = {"characters": collection.characters[own], "tokens": collection.tokens[own]}
-        parts.append(pa.table({"record": own.astype(np.uint32), "sha256": collection.digest_array(own), **lengths}))
-    table = pa.concat_tables(parts)
-    step.db.save("normalized_text", table.sort_by("record") if len(parts) > 1 else table)
+    def summarized(rows: slice) -> pa.RecordBatch:
+        shown = own[0][1].summary[rows]
+        for members, collection in own[1:]:
+            shown = np.where(members[rows, None], collection.summary[rows], shown)
+        digests, characters, tokens = (np.ascontiguousarray(shown[:, each]) for each in (DIGEST, CHARACTERS, TOKENS))
+        facts.update(empty_records=int(np.count_nonzero(characters == 0)), tokens=int(tokens.sum()))
+        columns = {
+            "record": np.arange(rows.start, rows.stop, dtype=np.uint32),
+            "sha256": pa.Array.from_buffers(pa.binary(32), len(digests), [None, pa.py_buffer(digests)]),
+        }
+        return pa.record_batch(columns | {"characters": characters, "tokens": tokens})
+
+    step.db.save("normalized_text", map(summarized, slices(len(records))), sha256="uncompressed")
     view = view_of(step.settings)
     return {
-        "records": len(table),
-        "empty_records": int(np.count_nonzero(table["characters"].to_numpy() == 0)),
-        "tokens": int(table["tokens"].to_numpy().sum()),
+        **facts,
         "normalization": {"version": RULES_VERSION, "rules": describe_rules(view.fold_case, view.collapse)},
     }
+
+
+def _prepared(records: Records, view: View, task: tuple[Shard, Flags]) -> Prepared:
+    texts, wanted = records.texts(task[0]), task[1]
+    return prepare(texts if wanted.all() else pc.if_else(wanted, texts, ""), view)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -44,7 +43,7 @@ def write_outputs(step: Step, wanted: Numbers) -> dict[int, str]:
     marks = step.db.run("passages")
     parts = _Parts(
         step,
-        ids=pl.Series(step.db.read("snapshot_inputs", "id")["id"]).rechunk(),
+        ids=step.ids,
         wanted=wanted,
         texts={},
         cuts=as_rows(step.db.read("edited_text")),
@@ -101,7 +100,7 @@ class _Parts:
     """
 
     step: Step
-    ids: pl.Series
+    ids: pa.Array
     wanted: Numbers
     texts: dict[int, str]
     cuts: Numbers
@@ -113,7 +112,7 @@ class _Parts:
         records, folder = self.step.records, self.step.folder
         first = records.firsts[numbers.start]
         decisions, passages = self._decisions(first, origins, fates), []
-        write_parquet(folder / "decisions" / name, decisions, _ID_COLUMNS)
+        write_parquet(folder / "decisions" / name, decisions, [*_ID_COLUMNS, "row"])
         schema, texts = kept_schema(records.schema), [name for shard in records.shards for name in shard.text]
         with parquet_writer(folder / "kept" / name, schema, {*texts, *_ID_COLUMNS}) as writer:
             for number in numbers:
@@ -132,22 +131,25 @@ class _Parts:
         write_parquet(folder / "passages" / name, pa.concat_tables(passages))
 
     def _decisions(self, first: int, origins: pa.Table, fates: pa.Table) -> pa.Table:
-        named = {
-            "cluster_id": self._named(fates["leader"]),
-            "family_id": self._named(fates["family_leader"]),
-            "canonical_id": pc.coalesce(self._named(fates["canonical"]), fates["earlier_id"].cast(pa.large_string())),
-        }
-        rest = fates.drop_columns(["leader", "family_leader", "canonical", "earlier_id"])
+        if (np.diff(order := fates["record"].to_numpy()) != 1).any():
+            fates = fates.take(order.argsort())
+        clusters, canonicals = self._named(fates["leader"]), fates["canonical"]
+        canonicals = clusters if canonicals.equals(fates["leader"]) else self._named(canonicals)
+        if fates["earlier_id"].null_count < len(fates):
+            canonicals = pc.coalesce(canonicals, fates["earlier_id"].cast(pa.large_string()))
+        families = clusters if fates["family_leader"].equals(fates["leader"]) else self._named(fates["family_leader"])
+        named = {"cluster_id": clusters, "family_id": families, "canonical_id": canonicals}
+        rest = fates.drop_columns(["record", "leader", "family_leader", "canonical", "earlier_id"])
         tables = [
-            pa.table({"id": self._named(np.arange(first, first + len(fates)))}),
+            pa.table({"id": self.ids[first : first + len(fates)]}),
             origins,
             pa.table(named),
             rest,
         ]
         return pa.table({name: table[name] for table in tables for name in table.column_names})
 
-    def _named(self, records: Numbers | pa.ChunkedArray) -> pa.Array:
-        return self.ids.gather(pl.Series(records)).to_arrow()
+    def _named(self, records: Numbers | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+        return self.ids.take(records)
 
     def _passages(self, rows: pa.Table, shard: Shard, first: int) -> pa.Table:
         """Marks become characters here, where the text is in hand anyway."""

@@ -1,6 +1,5 @@
 """The result that users read, put together from the stages' files and swapped in with one rename."""
 
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -14,12 +13,12 @@ from dedup_assets.stages.run_report import EXHIBITS
 from dedup_assets.stages.step import Step
 from dedup_assets.store.files import link_file, link_tree, read_json, write_json
 from dedup_assets.store.published import FORMAT_VERSION, PAGE, STORE, Manifest, Published, drop_unpublished, publish
-from dedup_assets.store.stage_files import TABLES
+from dedup_assets.store.user_store import UserStore
 
 _CHANGES_SHOWN = 5
 
 
-def build(step: Step, checks: Mapping[str, tuple[bool, str]]) -> Published:
+def build(step: Step, checks: Mapping[str, tuple[bool, str]], store: UserStore) -> Published:
     """Publish. `checks` says of each whether it passed or only warned, and what it found."""
     job, before = step.job, step.before
     folder = job.output.results(job.snapshot) / uuid4().hex[:12]
@@ -36,15 +35,13 @@ def build(step: Step, checks: Mapping[str, tuple[bool, str]]) -> Published:
         link_tree(before["normalized_text"].folder / FIXED_VIEW.name, folder / "index" / "texts")
         link_file(before["snapshot_index"].folder / snapshot_index.FILE, folder / "index" / "bands.index")
 
-        inputs, *later = before.values()
-        shutil.copyfile(inputs.folder / TABLES, folder / STORE)  # the widest tables need not be written again
-        step.db.create(folder / STORE)
-        for stage in later:
-            step.db.copy_from(stage.folder / TABLES)
-        step.db.save("checks", {"name": list(checks), "finding": [finding for _, finding in checks.values()]})
         about = {"snapshot": job.snapshot, "run_id": step.fingerprints["run_report"], "format_version": FORMAT_VERSION}
-        step.db.save("published_snapshot", {name: [value] for name, value in about.items()})
-        step.db.finish()
+        own: dict[str, dict[str, Any]] = {
+            "checks": {"name": list(checks), "finding": [finding for _, finding in checks.values()]},
+            "published_snapshot": {name: [value] for name, value in about.items()},
+        }
+        store.add(before.values())
+        store.finish(own, folder / STORE)
 
         manifest = Manifest(
             snapshot=job.snapshot,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from dedup_assets.history.index import FIXED_VIEW, write_entries
+from dedup_assets.history.index import ENTRY, FIXED_VIEW, write_entries
 from dedup_assets.matching.bands import candidate_probability
 from dedup_assets.settings import Rules
 from dedup_assets.settings.profiles import merged
@@ -19,7 +19,7 @@ from dedup_assets.stages.meaning import calibration_of, revision_of, threshold_o
 from dedup_assets.stages.notes import notes
 from dedup_assets.stages.outputs import write_outputs
 from dedup_assets.stages.semantic_clusters import VECTORS
-from dedup_assets.stages.step import Step, numbers
+from dedup_assets.stages.step import Step
 from dedup_assets.store.files import fingerprint, link_tree, write_json
 from dedup_assets.store.stage_files import Facts
 
@@ -33,10 +33,12 @@ REMOVED_KEYS = {
 }
 EXHIBITS = "exhibits.json"
 _SAMPLED_PER_KIND = 5
+_EXACT_COPIES_SEEN = 1000
 
 
 def build(step: Step) -> Facts:
     """Write the outputs and the report."""
+    step.db.lend("earliest_copies", {"record": step.in_rank_order(~step.first_copies)[:_EXACT_COPIES_SEEN].copy()})
     step.db.run("decisions", snapshot=step.job.snapshot)
     exhibits, sample = Exhibits(step), step.db.run("removed_sample", per_kind=_SAMPLED_PER_KIND).to_pylist()
     sampled = [row[key] for row in sample for key in ("record", "canonical") if row[key] is not None]
@@ -44,19 +46,30 @@ def build(step: Step) -> Facts:
     write_json(step.folder / EXHIBITS, exhibits.describe(texts))
     if (vectors := step.before["semantic_clusters"].folder / VECTORS).exists():
         link_tree(vectors, step.folder / VECTORS)
-    entries, marks = step.db.run("index_entries"), step.marks(FIXED_VIEW)
+    entries, marks = _index_entries(step), step.marks(FIXED_VIEW)
     write_entries(step.folder / "index", entries, marks, step.sources.names)
-    report = _report(step) | {"removed_sample": [_shown(row, texts) for row in sample]}
+    report = _report(step) | {"removed_sample": [_shown(step, row, texts) for row in sample]}
     if not step.settings.report.text:
         report = _without_text(report)
     write_json(step.folder / "report.json", report | {"notes": notes(step, report)})
-    survivors = xxhash.xxh3_128_hexdigest(numbers(entries.filter(entries["survives"])["record"]).data)
+    survivors = xxhash.xxh3_128_hexdigest(entries["record"][entries["survives"]].astype(np.int64).data)
     counts = {key: report[key] for key in ("input_records", *REMOVED_KEYS.values(), "output_records")}
     return counts | {
         "kept_digest": fingerprint(
             step.fingerprints["snapshot_index"], xxhash.xxh3_128_hexdigest(marks.tobytes()), survivors
         )
     }
+
+
+def _index_entries(step: Step) -> np.ndarray:
+    """List the distinct texts in rank order, the kept ones first."""
+    kept = step.flagged(step.db.read("decontaminated_set", "record")[0])
+    texts = step.first_copies & ~step.flags("is_empty")
+    records = np.concatenate([step.in_rank_order(texts & each).astype(np.uint32) for each in (kept, ~kept)])
+    entries = np.empty(len(records), ENTRY)
+    entries["record"], entries["source_code"] = records, step.sources.codes[records]
+    entries["survives"] = (kept & ~step.flags("is_evaluation"))[records]
+    return entries
 
 
 def _report(step: Step) -> dict[str, Any]:
@@ -155,10 +168,18 @@ def _minhash(rules: Rules) -> dict[str, Any]:
     }
 
 
-def _shown(row: dict[str, Any], texts: dict[int, str]) -> dict[str, Any]:
-    """Add the start of both texts to one of the least similar removals: those are the ones to doubt."""
-    text, canonical = texts[row.pop("record")], texts.get(row.pop("canonical"))
-    return row | {"text": text[:SHOWN_CHARACTERS], "canonical_text": canonical and canonical[:SHOWN_CHARACTERS]}
+def _shown(step: Step, row: dict[str, Any], texts: dict[int, str]) -> dict[str, Any]:
+    """Describe one of the least similar removals, with the start of both texts: those are the ones to doubt."""
+    record, canonical = row["record"], row["canonical"]
+    return {
+        "id": step.ids[record].as_py(),
+        "removed_by": row["removed_by"],
+        "similarity": row["similarity"],
+        "canonical_id": row["earlier_id"] if canonical is None else step.ids[canonical].as_py(),
+        "canonical_snapshot": row["canonical_snapshot"],
+        "text": texts[record][:SHOWN_CHARACTERS],
+        "canonical_text": None if canonical is None else texts[canonical][:SHOWN_CHARACTERS],
+    }
 
 
 def _without_text(report: dict[str, Any]) -> dict[str, Any]:

@@ -1,18 +1,21 @@
 """Every input row, stored once, and a table of who each record is."""
 
 from dataclasses import asdict
+from itertools import accumulate
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dedup_assets.errors import DedupError
 from dedup_assets.history.tombstones import find_forgotten, without
 from dedup_assets.readers.columns import Wanted
-from dedup_assets.readers.identities import identities
+from dedup_assets.readers.identities import Identities, identities
 from dedup_assets.readers.ingest import ingest
 from dedup_assets.settings import Settings
 from dedup_assets.stages.step import Step
-from dedup_assets.store.files import link_file
+from dedup_assets.store.files import link_file, require_room
 from dedup_assets.store.records import SCHEMA, Records
 from dedup_assets.store.stage_files import TABLES, Built, Facts
 
@@ -22,36 +25,60 @@ REJECTED = pa.schema({"file": pa.string(), "line": pa.int64(), "reason": pa.stri
 
 def build(step: Step) -> Facts:
     """Read the input files or, for a rerun without them, take over the rows of the last result."""
-    if step.job.inputs.files is None:
-        records, table, facts = _restore(step)
-    else:
-        records, table, facts = _read(step)
+    records, who, facts = _restore(step) if step.job.inputs.files is None else _read(step)
     requests = step.job.forgotten.requests
     for request in requests[facts.get("forget_requests", 0) :]:
         gone = find_forgotten(records, request, step.workers)
-        records, table = without(records, gone, step.workers), table.filter(~pl.int_range(pl.len()).is_in(gone))
+        if len(gone) == len(records):
+            raise DedupError(f'Every record of the snapshot "{step.job.snapshot}" has been forgotten.')
+        records, who = without(records, gone, step.workers), who.without(gone, step.workers)
         facts["forgotten_records"] = facts.get("forgotten_records", 0) + len(gone)
-    if not len(records):
-        raise DedupError(f'Every record of the snapshot "{step.job.snapshot}" has been forgotten.')
     facts["forget_requests"] = len(requests)
-    facts["splits"] = table["split"].drop_nulls().unique().sort().to_list()
-    sources = table.group_by("source").agg(records=pl.len()).sort("source").with_row_index("source_code")
-    table = table.join(sources.drop("records"), on="source", nulls_equal=True, maintain_order="left")
+    facts["splits"] = _counted(who.rest["split"])["value"].drop_null().to_pylist()
+    sources = _counted(who.rest["source"])
     step.db.run("rejected", forgetting=bool(requests))
-    step.db.save("sources", sources.to_arrow())
-    step.db.save("snapshot_inputs", table.with_row_index("record").to_arrow())
-    return facts | {"records": len(table), "sources": len(sources), "shards": list(map(asdict, records.shards))}
+    step.db.save(
+        "sources",
+        {
+            "source_code": np.arange(len(sources), dtype=np.uint32),
+            "source": sources["value"],
+            "records": sources["records"].cast(pa.uint32()),
+        },
+    )
+
+    def numbered(batch: pa.RecordBatch, first: int) -> pa.RecordBatch:
+        values = pa.concat_arrays([batch["source"].dictionary, pa.nulls(1, pa.large_string())])
+        codes = pc.index_in(values, sources["value"]).fill_null(0).to_numpy().astype(np.uint32)
+        own = {"record": np.arange(first, first + len(batch), dtype=np.uint32), "id": who.ids[first:][: len(batch)]}
+        rest = {name: batch[name] for name in batch.column_names}
+        return pa.record_batch(own | rest | {"source_code": codes[batch["source"].indices.fill_null(-1).to_numpy()]})
+
+    parts = who.rest.to_batches()
+    step.db.save("snapshot_inputs", map(numbered, parts, accumulate(map(len, parts), initial=0)), id="zstd")
+    step.memo["ids"] = who.ids
+    return facts | {"records": len(records), "sources": len(sources), "shards": list(map(asdict, records.shards))}
 
 
-def _read(step: Step) -> tuple[Records, pl.DataFrame, Facts]:
+def _counted(column: pa.ChunkedArray) -> pa.Table:
+    """Return each `value` of a dictionary with its `records`, sorted, null first."""
+    parts = []
+    for chunk in column.chunks:
+        counts = np.bincount(chunk.indices.fill_null(len(chunk.dictionary)).to_numpy())
+        values = pa.concat_arrays([chunk.dictionary, pa.nulls(1, pa.large_string())]).take(np.flatnonzero(counts))
+        parts.append(pl.DataFrame({"value": values, "records": counts[counts > 0]}))
+    return pl.concat(parts).group_by("value").sum().sort("value").to_arrow()
+
+
+def _read(step: Step) -> tuple[Records, Identities, Facts]:
     files = step.job.inputs.files or []
     stored = ingest(files, Wanted(step.settings.columns), step.settings.input, step.folder, step.workers)
     if not len(stored.records):
         cause = f" All was set aside. The first reason: {stored.rejected[0].reason}" if stored.rejected else ""
         raise DedupError(f"There are no records in {', '.join(file.label for file in files[:3])}.{cause}")
     step.db.lend("set_aside", pa.Table.from_pylist(list(map(asdict, stored.rejected)), REJECTED))
-    table = identities(stored, step.workers)
-    _refuse_addresses(table["source"], step.settings)
+    require_room(step.folder, len(stored.records))
+    who, repeated = identities(stored, step.workers)
+    _refuse_addresses(who.rest["source"], step.settings)
     roles = stored.roles.values()
     used = {
         "id": sorted({each.id for each in roles if each.id}),
@@ -65,12 +92,12 @@ def _read(step: Step) -> tuple[Records, pl.DataFrame, Facts]:
         "rejected_files": sum(each.line is None for each in stored.rejected),
         "columns": used,
         "mixed_columns": stored.mixed_columns,
-        "repeated_ids": int(table["repeated"].sum()),
+        "repeated_ids": repeated,
     }
-    return stored.records, table.drop("repeated"), facts
+    return stored.records, who, facts
 
 
-def _restore(step: Step) -> tuple[Records, pl.DataFrame, Facts]:
+def _restore(step: Step) -> tuple[Records, Identities, Facts]:
     previous = step.job.previous
     assert previous, "a job without input files is planned from a result"
     previous.require_intact("records/")
@@ -78,19 +105,17 @@ def _restore(step: Step) -> tuple[Records, pl.DataFrame, Facts]:
     records = Records.open(step.folder, stored.facts)
     for name in {SCHEMA, *(shard.file for shard in records.shards)}:
         link_file(stored.folder / name, step.folder / name)
-    rejected = (
-        step.db.read_file(stored.folder / TABLES, "rejected")
-        if stored.facts.get("rejected_records")
-        else REJECTED.empty_table()
-    )
+    with step.db.visiting(stored.folder / TABLES):
+        rejected = step.db.read("visited.rejected") if stored.facts.get("rejected_records") else REJECTED.empty_table()
+        columns = "id", "source", "split", "file", "row", "id_rank"
+        who = Identities.gather(step.db.stream("visited.snapshot_inputs", *columns), step.workers)
     step.db.lend("set_aside", rejected)
-    table = pl.DataFrame(step.db.read_file(stored.folder / TABLES, "snapshot_inputs"))
-    return records, table.drop("record", "source_code"), stored.facts
+    return records, who, stored.facts
 
 
-def _refuse_addresses(source: pl.Series, settings: Settings) -> None:
+def _refuse_addresses(source: pa.ChunkedArray, settings: Settings) -> None:
     """A column that only happens to be called "source" would put every record in a scope of its own."""
-    counts = source.drop_nulls().value_counts(name="records")["records"]
+    counts = _counted(source).drop_null()["records"].to_numpy()
     if (
         settings.columns.source is None
         and settings.input.source == "column"

@@ -15,8 +15,9 @@ from dedup_assets.job import settings_of
 from dedup_assets.kernels.jit import Flags, Numbers, Scores
 from dedup_assets.kernels.overlap import FAILED, Test
 from dedup_assets.matching.buckets import Party
-from dedup_assets.matching.clustering import exact_copies, near_copies
+from dedup_assets.matching.clustering import near_copies
 from dedup_assets.matching.collection import Collection
+from dedup_assets.matching.copies import exact_copies
 from dedup_assets.matching.minhash import is_long_enough
 from dedup_assets.matching.pairs import rescore
 from dedup_assets.settings import Rules
@@ -111,7 +112,7 @@ class Crossing:
         allowed: Flags = (self._scopes[0][records] == self._scopes[1][partners]) & (
             same | (rules.near.action == "remove")
         )
-        allowed &= step.column("exact_groups", "is_protected")[records] == 0
+        allowed &= ~step.flags("is_protected")[records]
         if rules.scope.max_time_gap is not None:
             allowed &= within_gap(step.days[records], self._traits.days("")[partners], rules.scope.max_time_gap)
         if (tests := step.second_tests(rules)).any:
@@ -169,7 +170,7 @@ class Crossing:
         return both[: len(own)], both[len(own) :]
 
     def _matches(self, party: Party, theirs: Party) -> pl.DataFrame:
-        step, rules, found = self.step, self.rules, [exact_copies(party, theirs)]
+        step, rules, found = self.step, self.rules, [exact_copies(party, theirs, self.step.workers)]
         if rules.near.action != "off":
             scheme, index = (
                 replace(FIXED_SCHEME, min_tokens=rules.near.min_tokens),

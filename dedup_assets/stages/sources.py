@@ -67,7 +67,7 @@ class Group:
 
     def of(self, records: Numbers) -> Numbers:
         """Keep those of `records` that are in the group."""
-        return records[self.members[records]]
+        return records if self.members.all() else records[self.members[records]]
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,8 @@ class Sources:
             distinct.setdefault(keys.get(name or "", usual_key), (self.settings.sources.get(name or "", usual), []))[
                 1
             ].append(code)
+        if len(distinct) == 1:
+            return [Group(rules, np.ones(len(self.codes), np.bool_)) for rules, _ in distinct.values()]
         return [
             Group(rules, np.isin(np.arange(len(self.names)), codes)[self.codes]) for rules, codes in distinct.values()
         ]

@@ -9,7 +9,8 @@ import polars as pl
 from dedup_assets.comparing.reading import Reading
 from dedup_assets.kernels.jit import Numbers
 from dedup_assets.matching.buckets import Party, own_buckets
-from dedup_assets.matching.clustering import Conditions, exact_copies, link
+from dedup_assets.matching.clustering import Conditions, link
+from dedup_assets.matching.copies import exact_copies
 from dedup_assets.settings import Rules
 from dedup_assets.stages.sources import test_of, view_of
 from dedup_assets.stages.step import Step
@@ -42,7 +43,7 @@ def copies_across(step: Step, sides: Numbers) -> Numbers:
     found = [np.empty((0, 2), np.int64)]
     for rules, records in _searches(step):
         party = Party.unscoped(step.marked(view_of(rules)), records)
-        same = exact_copies(party, party)
+        same = exact_copies(party, party, step.workers)
         found.append(np.column_stack([same.records, same.partners])[sides[same.records] != sides[same.partners]])
         if rules.near.action != "off":
             test, own = test_of(rules), sides[records]

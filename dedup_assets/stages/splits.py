@@ -39,7 +39,7 @@ def build(step: Step) -> Facts:
         raise ImpossibleSplitError("A split by time needs records of different times. Check columns.time.")
     latest = np.full(len(leaders), -np.inf)
     np.maximum.at(latest, groups, days)
-    ids = step.db.read("snapshot_inputs", "id")["id"].take(leaders).to_pylist()
+    ids = step.ids.take(leaders).to_pylist()
     lots = np.fromiter((xxhash.xxh3_64_intdigest(each.encode(), wanted.seed) for each in ids), np.uint64)
     order, dealer = np.lexsort([lots, -latest]), _Dealer(step, groups, sizes, sides)
     if wanted.after:
@@ -135,7 +135,7 @@ class _Dealer:
         step, group = self._step, int((self._sizes * among).argmax())
         members = np.flatnonzero(self._groups == group)
         names = entities(step).filter(pl.col("record").is_in(members))["entity"].value_counts().sort("count", "entity")
-        ids = step.db.read("snapshot_inputs", "id")["id"].take(members[:3]).to_pylist()
+        ids = step.ids.take(members[:3]).to_pylist()
         has = ", ".join(names["entity"].reverse().head(3)) + f" and {len(names) - 3:,} more" * (len(names) > 3)
         return ImpossibleSplitError(
             f"{what}. The largest group in the way has {self._sizes[group]:,} of the {self._total:,} kept records. "

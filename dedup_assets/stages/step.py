@@ -8,12 +8,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from dedup_assets.comparing.reading import Reading
 from dedup_assets.comparing.second_tests import SecondTests
 from dedup_assets.history.index import StoredIndex
 from dedup_assets.job import Job
-from dedup_assets.kernels.jit import Numbers, Scores
+from dedup_assets.kernels.jit import Flags, Numbers, Scores
 from dedup_assets.matching.bands import Scheme
 from dedup_assets.matching.buckets import Party
 from dedup_assets.matching.clustering import Conditions
@@ -21,8 +22,11 @@ from dedup_assets.matching.collection import Collection
 from dedup_assets.matching.index import KeyIndex
 from dedup_assets.matching.minhash import index_bands
 from dedup_assets.matching.spans import locate
+from dedup_assets.matching.strings import spooled
 from dedup_assets.matching.text import View
+from dedup_assets.memory import Scalar, mapped_npy
 from dedup_assets.settings import Rules, Settings
+from dedup_assets.stages.origins import Files
 from dedup_assets.stages.sources import Sources, marks_evaluation
 from dedup_assets.store.database import Database
 from dedup_assets.store.records import Records
@@ -55,6 +59,20 @@ def index_name(view: View, scheme: Scheme) -> str:
     return f"{view.name}-{scheme.name}.index"
 
 
+class _Reader:
+    """Remembers the latest readings. A copy in another process starts without them."""
+
+    def __init__(self, texts: TextCache, fold_case: bool) -> None:
+        self._given = texts, fold_case
+        self._read = lru_cache(_REMEMBERED_READINGS)(lambda record: Reading(texts[record], fold_case))
+
+    def __call__(self, record: int) -> Reading:
+        return self._read(record)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Reader, self._given
+
+
 @dataclass(frozen=True)
 class Step:
     """`before` holds only the declared ancestors, so that a stage cannot depend on what its fingerprint leaves out."""
@@ -81,7 +99,31 @@ class Step:
 
     def column(self, table: str, name: str) -> Numbers:
         """Return an integer column of an earlier stage's table."""
-        return self.once((table, name), lambda: numbers(self.db.read(table, name)[name]))
+        return self._stored(table, name, np.int64)
+
+    def flags(self, name: str) -> Flags:
+        """Return `is_empty`, `is_evaluation` or `is_protected` of every record."""
+        return self._stored("exact_groups", name, np.bool_)
+
+    def _stored(self, table: str, name: str, kind: type[Scalar]) -> NDArray[Scalar]:
+        return self.once(
+            (table, name),
+            lambda: self.workers.joined((part[0].to_numpy() for part in self.db.stream(table, name)), kind),
+        )
+
+    @property
+    def ids(self) -> pa.Array:
+        """Every record's id. They lie in a file."""
+
+        def read() -> pa.Array:
+            return spooled((part[0].chunk(0) for part in self.db.stream("snapshot_inputs", "id")), self.workers.scratch)
+
+        return self.once("ids", read)
+
+    @property
+    def files(self) -> Files:
+        """Tells which records come from files with the same bytes."""
+        return self.once("files", lambda: Files.of(self.db.read("file_hashes"), len(self.records)))
 
     @property
     def records(self) -> Records:
@@ -103,13 +145,51 @@ class Step:
         ]
 
     @property
+    def ranked(self) -> Numbers:
+        """All records, in rank order."""
+
+        def invert() -> Numbers:
+            records = np.empty(len(self.records), np.int64)
+            records[self.column("exact_groups", "rank")] = np.arange(len(records), dtype=np.uint32)
+            return self.workers.lasting(records)
+
+        return self.once("ranked", invert)
+
+    def in_rank_order(self, chosen: Flags) -> Numbers:
+        """Return the flagged records."""
+        return self.workers.lasting(self.ranked[chosen[self.ranked]])
+
+    def flagged(self, records: Numbers | pa.ChunkedArray) -> Flags:
+        """Flag some records among all."""
+        flags = np.zeros(len(self.records), np.bool_)
+        flags[np.asarray(records)] = True
+        return flags
+
+    @property
+    def first_copies(self) -> Flags:
+        """Flags the records that stand for their exact copies, or have none."""
+        firsts = self.column("exact_groups", "first_copy")
+        return self.once("first copies", lambda: np.asarray(firsts == np.arange(len(firsts), dtype=np.uint32)))
+
+    @property
     def distinct(self) -> Numbers:
-        """The training records that exact matching left, in rank order."""
-        return self.once("distinct", lambda: numbers(self.db.run("distinct_texts")["record"]))
+        """The training records with text that exact matching left, in rank order."""
+        return self.once(
+            "distinct",
+            lambda: self.in_rank_order(self.first_copies & ~self.flags("is_empty") & ~self.flags("is_evaluation")),
+        )
+
+    @property
+    def remaining(self) -> Numbers:
+        """Those of `distinct` that no earlier snapshot has taken."""
+        taken = self.db.run("removed_by_history")["record"]
+        return self.distinct[~self.flagged(taken)[self.distinct]] if len(taken) else self.distinct
 
     def collection(self, view: View) -> Collection:
         """Return the records in a view, without their boilerplate marks."""
-        return self.once(view, lambda: Collection.open(self.before["normalized_text"].folder / view.name, view))
+        return self.once(
+            view, lambda: Collection.open(self.before["normalized_text"].folder / view.name, view, self.workers)
+        )
 
     def marks(self, view: View) -> Numbers:
         """Return rows of record, start and end."""
@@ -117,7 +197,7 @@ class Step:
 
     def marked(self, view: View) -> Collection:
         """Return the records in a view, with their boilerplate marks."""
-        return self.once(("marked", view), lambda: self.collection(view).with_marks(self.marks(view)))
+        return self.once(("marked", view), lambda: self.collection(view).with_marks(self.marks(view), self.workers))
 
     def characters_of(self, view: View, spans: Numbers) -> Numbers:
         """Turn rows of record, first unit and end unit into rows of first and end character of the original text."""
@@ -135,7 +215,8 @@ class Step:
 
     def party(self, view: View, records: Numbers, scope: str = "scope") -> Party:
         """Enter records in a search, each in its scope."""
-        return Party(self.marked(view), records, self.column("exact_groups", scope)[records])
+        scopes = self.column("exact_groups", scope)[records]
+        return Party(self.marked(view), self.workers.lasting(records), self.workers.lasting(scopes))
 
     def band_index(self, view: View, scheme: Scheme) -> KeyIndex:
         """Return a band index that an earlier stage stored, or else sign the records now."""
@@ -154,7 +235,7 @@ class Step:
     @property
     def standings(self) -> Numbers:
         """For each keep rule of a record, in columns: its place by the rules up to that one, the best lowest."""
-        return self.once("standings", lambda: np.asarray(np.load(self.before["exact_groups"].folder / "standings.npy")))
+        return self.once("standings", lambda: mapped_npy(self.before["exact_groups"].folder / "standings.npy"))
 
     def reader(self, rules: Rules, of: Records | None = None) -> Callable[[int], Reading]:
         """Return a function that reads a record, of this snapshot or of another, for the second tests."""
@@ -162,7 +243,7 @@ class Step:
         texts = self.once(
             ("texts", records.folder), lambda: TextCache(records, self.job.output.work(self.job.snapshot))
         )
-        return lru_cache(_REMEMBERED_READINGS)(lambda record: Reading(texts[record], rules.normalize.case == "fold"))
+        return _Reader(texts, rules.normalize.case == "fold")
 
     def second_tests(self, rules: Rules) -> SecondTests:
         """Return what a pair must pass besides the exact test."""

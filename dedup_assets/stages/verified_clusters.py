@@ -55,7 +55,7 @@ def _spared(step: Step, rules: Rules, party: Party, found: Matches) -> Flags:
     chosen, closest, latest = (
         np.zeros(len(found.records), np.bool_),
         found.similarities.copy(),
-        np.full(len(party.collection), -1),
+        np.full(len(party.collection) * (rules.keep.copies > 1), -1),
     )
     collection, test = step.collection(view_of(rules)), test_of(rules)._replace(threshold=0.0)
     for turn in range(1, rules.keep.copies):
@@ -68,7 +68,7 @@ def _spared(step: Step, rules: Rules, party: Party, found: Matches) -> Flags:
         rows = rows[np.lexsort([closest[rows], found.partners[rows]])]
         farthest = rows[np.flatnonzero(np.diff(found.partners[rows], prepend=-1))]
         chosen[farthest], latest[found.partners[farthest]] = True, found.records[farthest]
-    return np.logical_or(chosen, step.column("exact_groups", "is_protected")[found.records])
+    return np.logical_or(chosen, step.flags("is_protected")[found.records])
 
 
 def _worth_linking(step: Step, rules: Rules, found: Matches) -> Matches:

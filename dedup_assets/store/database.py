@@ -1,8 +1,9 @@
 """DuckDB connections, and the SQL files that run on them."""
 
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, closing
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ STORAGE_VERSION = "v1.4.0"
 
 Connect = Callable[[dict[str, Any]], AbstractContextManager[duckdb.DuckDBPyConnection]]
 
+_BATCH_ROWS = 122_880  # one row group
 _LEAST_MEMORY = 128_000_000
 _SQL = Path(__file__).parents[1] / "sql"
 
@@ -29,6 +31,7 @@ def connection_config(threads: int, memory: int, spill: Path) -> dict[str, Any]:
         "memory_limit": f"{max(memory // 5, _LEAST_MEMORY)}B",
         "temp_directory": str(spill),
         "storage_compatibility_version": STORAGE_VERSION,
+        "fsync_mode": "none",  # publishing flushes what has to last
         "autoinstall_known_extensions": False,
         "python_enable_replacements": False,
     }
@@ -67,8 +70,12 @@ class Database:
 
     def copy_from(self, path: Path) -> None:
         """Copy a finished file's tables into the new one."""
-        self.attach(path)
-        self._connection.execute(f"COPY FROM DATABASE {self._catalogs[path]} TO target")
+        with self.visiting(path):
+            self._connection.execute("COPY FROM DATABASE visited TO target").fetchall()
+
+    def interrupt(self) -> None:
+        """Stop the query that another thread is running."""
+        self._connection.interrupt()
 
     def lend(self, name: str, table: pa.Table | Mapping[str, Any]) -> None:
         """Let SQL read Arrow data or arrays under a name."""
@@ -78,31 +85,45 @@ class Database:
         """Let go of what was lent."""
         self._connection.unregister(name)
 
-    def save(self, name: str, table: pa.Table | Mapping[str, Any]) -> None:
-        """Store Arrow data or arrays as a table."""
-        self.lend("unsaved", table)
-        self._connection.execute(f"CREATE TABLE {name} AS FROM unsaved")
+    def save(self, name: str, rows: pa.Table | Mapping[str, Any] | Iterator[pa.RecordBatch], **packing: str) -> None:
+        """Store Arrow data or arrays as a table. `packing` sets a column's compression."""
+        if isinstance(rows, Iterator):
+            first = next(rows)
+            self._connection.register("unsaved", pa.RecordBatchReader.from_batches(first.schema, chain([first], rows)))
+        else:
+            self.lend("unsaved", rows)
+        unsaved = self._connection.table("unsaved")
+        columns = (
+            f'"{column}" {kind}' + (f" USING COMPRESSION {packing[column]}" if column in packing else "")
+            for column, kind in zip(unsaved.columns, unsaved.types, strict=True)
+        )
+        self._connection.execute(
+            f"CREATE TABLE {name} ({', '.join(columns)}); INSERT INTO {name} FROM unsaved"
+        ).fetchall()
         self.withdraw("unsaved")
 
     def read(self, name: str, *columns: str) -> pa.Table:
         """Return columns of a table, in stored order."""
-        return (
-            self._connection.table(name)
-            .select(*(map(duckdb.ColumnExpression, columns) if columns else ["*"]))
-            .to_arrow_table()
-        )
+        return self._columns(name, columns).to_arrow_table()
+
+    def stream(self, name: str, *columns: str) -> Iterator[pa.Table]:
+        """Do `read` a part at a time. No other query may run until the last is taken."""
+        return (pa.table(batch) for batch in self._columns(name, columns).to_arrow_reader(_BATCH_ROWS))
+
+    def _columns(self, name: str, columns: Sequence[str]) -> duckdb.DuckDBPyRelation:
+        return self._connection.table(name).select(*(map(duckdb.ColumnExpression, columns) if columns else ["*"]))
 
     def preview(self, name: str, rows: int) -> tuple[int, pa.Table]:
         """Return a table's length and its first rows."""
         table = self._connection.table(name)
         return len(table), table.limit(rows).to_arrow_table()
 
-    def read_file(self, path: Path, name: str) -> pa.Table:
-        """Return a table of a file that is no stage of this run."""
+    @contextmanager
+    def visiting(self, path: Path) -> Iterator[None]:
+        """Make the tables of a file that is no stage of this run readable as `visited.NAME`."""
         self._connection.execute("ATTACH $path AS visited (READ_ONLY)", {"path": str(path)})
-        table = self.read(f"visited.{name}")
+        yield
         self._connection.execute("DETACH visited")
-        return table
 
     def run(self, name: str, **parameters: object) -> pa.Table:
         """Run `sql/NAME.sql` and return the rows of its last statement."""

@@ -8,7 +8,10 @@ from typing import Any
 
 import xxhash
 
+from dedup_assets.errors import DedupError
+
 _READ_BYTES = 1 << 20
+_LEAST_BYTES_PER_RECORD = 100  # its summary and its SHA-256 in two tables take more than this
 
 
 def checksum(path: Path) -> str:
@@ -50,6 +53,16 @@ def flush(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def require_room(folder: Path, records: int) -> None:
+    """Refuse at once a run that is certain to fill the disk."""
+    free, needed = shutil.disk_usage(folder).free, _LEAST_BYTES_PER_RECORD * records
+    if free < needed:
+        raise DedupError(
+            f"There is too little disk space: {records:,} records need over {needed / 1e6:,.0f} MB, "
+            f"and the output folder has {free / 1e6:,.0f} MB left."
+        )
 
 
 def remove(path: Path) -> None:

@@ -52,11 +52,18 @@ def reading(name: str) -> Iterator[None]:
 
 
 @contextmanager
-def open_parquet(path: Path, streamed: bool = False) -> Iterator[pq.ParquetFile]:
-    """Open one file, whatever odd characters its path has. A `streamed` one is read a little at a time."""
+def open_parquet(path: Path, streamed: bool = False, coded: Sequence[str] | None = None) -> Iterator[pq.ParquetFile]:
+    """Open one file, whatever odd characters its path has.
+
+    A `streamed` one is read a little at a time, and `coded` columns as dictionaries.
+    """
     with pa.OSFile(os.fsencode(path)) as file:
         yield pq.ParquetFile(
-            file, page_checksum_verification=True, pre_buffer=False, buffer_size=1 << 20 if streamed else 0
+            file,
+            read_dictionary=coded,
+            page_checksum_verification=True,
+            pre_buffer=False,
+            buffer_size=1 << 20 if streamed else 0,
         )
 
 

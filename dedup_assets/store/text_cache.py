@@ -16,10 +16,13 @@ class TextCache:
     """The first text that is asked of a shard has all of the shard's unpacked into a nameless file."""
 
     def __init__(self, records: Records, scratch: Path) -> None:
-        self._records, self._lock = records, threading.Lock()
+        self._records, self._scratch, self._lock = records, scratch, threading.Lock()
         self._file = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._offsets: dict[int, np.ndarray] = {}
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return TextCache, (self._records, self._scratch)
 
     def __getitem__(self, record: int) -> str:
         number = int(self._records.firsts.searchsorted(record, "right")) - 1

@@ -31,10 +31,7 @@ def test_marks_equal_brute_force(prose, tmp_path, monkeypatch, seed, window):
         for record, start, end in reference.boilerplate(texts[first : first + 40], 3, 7, window)
     ]
     assert expected
-    assert (
-        list(map(tuple, find_boilerplate(party, Recurrence(3, 7, window), tmp_path, Workers(2))[:, :3].tolist()))
-        == expected
-    )
+    assert list(map(tuple, find_boilerplate(party, Recurrence(3, 7, window), Workers(2))[:, :3].tolist())) == expected
 
 
 @given(
@@ -45,7 +42,7 @@ def test_marks_equal_brute_force(prose, tmp_path, monkeypatch, seed, window):
 )
 def test_frequent_keys_equal_counting(tmp_path, runs, at_least):
     tasks = [slice(number, number + 1) for number in range(len(runs))]
-    found = frequent_keys(lambda task: np.array(runs[task.start], np.uint64), tasks, at_least, tmp_path, Workers())
+    found = frequent_keys(lambda task: np.array(runs[task.start], np.uint64), tasks, at_least, Workers())
     keys = [key for run in runs for key in run]
     expected = sorted(key for key, count in Counter(keys).items() if count >= at_least)
     assert found.tolist() == expected

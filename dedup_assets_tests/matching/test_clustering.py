@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from dedup_assets.kernels import overlap
-from dedup_assets.matching import buckets, clustering
+from dedup_assets.matching import buckets, clustering, copies, settling
 from dedup_assets.matching.bands import Scheme
 from dedup_assets.matching.buckets import Party, own_buckets
 from dedup_assets.matching.minhash import index_bands, signatures
@@ -72,7 +72,7 @@ def test_with_few_bands_only_pairs_that_share_one_are_joined():
 
 @pytest.mark.parametrize(("threads", "block"), [(1, 300), (2, 3000), (5, 20_000)])
 def test_threads_and_block_sizes_do_not_change_the_result(monkeypatch, threads, block):
-    monkeypatch.setattr(clustering, "BLOCK_UNITS", block)
+    monkeypatch.setattr(settling, "TASK_UNITS", block)
     texts, sets = drifting_texts("blocks", 400)
     assert as_dict(clustered(collect(texts), np.zeros(400, np.int64), SURE, 0.8, threads)) == reference.cluster(
         sets, 0.8
@@ -93,7 +93,7 @@ def test_copies_in_another_collection_equal_brute_force():
         for record in range(90)
     }
     assert as_dict(found) == {record: (-place, score) for record, (score, place) in best.items() if score >= 0.75}
-    same = as_dict(clustering.exact_copies(mine, theirs))
+    same = as_dict(copies.exact_copies(mine, theirs, Workers(2)))
     assert same == {
         record: (texts[90:].index(text), 1.0) for record, text in enumerate(texts[:90]) if text in texts[90:]
     }

@@ -1,6 +1,3 @@
-import tempfile
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -13,7 +10,7 @@ from dedup_assets_tests.support import collect, numbers
 
 
 def pairs(party, test):
-    likely = containment.likely_holders(party, test, Path(tempfile.gettempdir()), Workers(2))
+    likely = containment.likely_holders(party, test, Workers(2))
     found = containment.verified_holders(party.collection, likely, party.records, test, Workers(2))
     return list(zip(found.records.tolist(), found.partners.tolist(), found.similarities.tolist(), strict=True))
 

@@ -12,7 +12,7 @@ from dedup_assets_tests.support import collect, numbers
 
 def assert_like_brute_force(records, window, scratch):
     party = Party.unscoped(collect([" ".join(words) for words in records]), numbers(range(len(records))))
-    with windows_of(party, window, scratch, Workers(2)) as windows:
+    with windows_of(party, window, Workers(2)) as windows:
         marks, repeats = windows.passages().tolist(), windows.repeats().tolist()
     assert list(map(tuple, marks)) == reference.passages(records, window)
 

@@ -1,4 +1,4 @@
--- Pairs of kept records that share a band. They are sampled by rank, whatever the order of the input.
+-- Pairs of kept records that share a band. Neither buckets' numbers nor ranks depend on the order of the input.
 WITH members AS (
     SELECT
         candidates.bucket,
@@ -9,7 +9,7 @@ WITH members AS (
     INNER JOIN snapshot_inputs AS inputs ON candidates.record = inputs.record
     SEMI JOIN usual_sources ON inputs.source_code = usual_sources.source_code
     SEMI JOIN decontaminated_set AS kept ON candidates.record = kept.record
-    WHERE NOT candidates.by_prefix
+    WHERE NOT candidates.by_prefix AND candidates.bucket % $stride = 0
 ),
 
 pairs AS (

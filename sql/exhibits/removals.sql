@@ -1,23 +1,22 @@
 -- Of each kind, the least similar removals and those that lose the most text. Near copies can lie on the edge too.
 WITH removed AS (
     SELECT
-        fates.record,
-        fates.canonical AS other,
-        fates.earlier_id,
-        fates.canonical_snapshot,
-        fates.relationship,
-        fates.similarity,
-        exact.rank,
-        (1 - fates.similarity) * texts.tokens AS lost,
-        fates.removed_by = 'near' AND inputs.source_code IN (SELECT usual_sources.source_code FROM usual_sources)
+        removals.record,
+        removals.canonical AS other,
+        removals.earlier_id,
+        removals.canonical_snapshot,
+        removals.relationship,
+        removals.similarity,
+        removals.rank,
+        (1 - removals.similarity) * texts.tokens AS lost,
+        removals.removed_by = 'near' AND inputs.source_code IN (SELECT usual_sources.source_code FROM usual_sources)
             AS usual
-    FROM fates
-    INNER JOIN exact_groups AS exact ON fates.record = exact.record
-    INNER JOIN normalized_text AS texts ON fates.record = texts.record
-    INNER JOIN snapshot_inputs AS inputs ON fates.record = inputs.record
+    FROM removals
+    INNER JOIN normalized_text AS texts ON removals.record = texts.record
+    INNER JOIN snapshot_inputs AS inputs ON removals.record = inputs.record
     WHERE
-        fates.removed_by <> 'decontam'
-        AND (fates.removed_by <> 'exact' OR fates.relationship IN ('same_text', 'same_file'))
+        removals.removed_by <> 'decontam'
+        AND (removals.removed_by <> 'exact' OR removals.relationship IN ('same_text', 'same_file'))
 ),
 
 -- One member for each kept record, or a single large cluster would fill the page.

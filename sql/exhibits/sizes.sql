@@ -2,7 +2,7 @@ CREATE OR REPLACE TEMP TABLE cluster_sizes AS
 SELECT
     leader,
     count(*) + 1 AS records
-FROM fates
+FROM survivors
 WHERE record <> leader
 GROUP BY leader;
 

@@ -1,2 +1,0 @@
-SELECT * FROM removed_pairs
-WHERE is_named;

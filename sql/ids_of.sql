@@ -1,5 +1,0 @@
-SELECT
-    record,
-    id
-FROM snapshot_inputs
-WHERE record IN $records;
