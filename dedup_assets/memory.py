@@ -20,7 +20,7 @@ Scalar = TypeVar("Scalar", bound=np.generic)
 
 _LARGEST_KEPT_ROOM = 1 << 27
 _WATCH_SECONDS = 0.01
-_FULL = 0.85  # of the limit. The rest is for what gets mapped between two looks
+_FULL = 0.8  # of the limit. The rest is for what gets mapped between two looks
 _mappings: "weakref.WeakValueDictionary[int, mmap.mmap]" = weakref.WeakValueDictionary()
 _rooms = threading.local()
 

@@ -5,7 +5,7 @@ Dagster and the library both drive this.
 
 import time
 from collections.abc import Hashable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ from dedup_assets.store.files import read_json, remove, write_json
 from dedup_assets.store.published import Published, drop_unpublished
 from dedup_assets.store.stage_files import TABLES, Built, drafted, seal
 from dedup_assets.store.user_store import UserStore
-from dedup_assets.workers import Workers
+from dedup_assets.workers import Cluster, Workers
 
 
 class Observer:
@@ -63,8 +63,9 @@ class Run:
         tidy(job)
         work.mkdir(parents=True, exist_ok=True)
         config = connection_config(workers.threads, workers.memory, work / "spill")
-        with watched(workers.memory), connect(config) as connection:
-            run = cls(job, Database(connection), replace(workers, scratch=work), observer or Observer())
+        with watched(workers.memory), _engine(job, work) as cluster, connect(config) as connection:
+            workers = replace(workers, scratch=work, cluster=cluster)
+            run = cls(job, Database(connection), workers, observer or Observer())
             with closing(run.store):
                 yield run
 
@@ -157,6 +158,15 @@ class Run:
         yield
         give_back(self.workers.memory)
         self.observer.finished(name)
+
+
+def _engine(job: Job, work: Path) -> AbstractContextManager[Cluster | None]:
+    resources = job.settings.resources
+    if resources.engine == "local" or not resources.address:
+        return nullcontext()
+    from dedup_assets.cluster import connected
+
+    return connected(resources.address, work)
 
 
 def require_passed(verdicts: Mapping[str, Verdict]) -> None:

@@ -35,6 +35,9 @@ class Cluster(Protocol):
     ) -> Iterator[NDArray[np.uint64]]:
         """Yield in pieces each band's `count` entries, sorted, band after band. A task gives a row for each band."""
 
+    def require_shared(self, paths: Sequence[Path], what: str) -> None:
+        """Refuse to go on unless every machine sees these files."""
+
 
 @dataclass(frozen=True)
 class Workers:

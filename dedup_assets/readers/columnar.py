@@ -22,7 +22,7 @@ _UNFIT = {"hugeint", "uhugeint", "bignum", "varint", "interval", "bit", "union",
 def table_chunks(table: pa.Table) -> Chunks:
     """Cut a table into shards."""
     rows = min(max(len(table) * SHARD_BYTES // max(table.nbytes, 1), 1), SHARD_RECORDS)
-    return (partial(table.slice, start, rows) for start in range(0, len(table), rows))
+    return (partial(pa.Table.slice, table.slice(start, rows)) for start in range(0, len(table), rows))
 
 
 def parquet_chunks(source: Source, scratch: Path) -> Chunks:

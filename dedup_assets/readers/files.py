@@ -9,7 +9,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -51,6 +51,17 @@ class Source:
     format: str
     options: Input
     rejected: list[Rejection] = field(default_factory=list, compare=False)
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"rejected": []}  # a copy in another process reports only what it finds
+
+    def take_rejected(self) -> list[Rejection]:
+        """Hand over what has been set aside so far."""
+        taken: list[Rejection] = []
+        with suppress(IndexError):
+            while True:  # other threads add and take meanwhile
+                taken.append(self.rejected.pop())
+        return taken
 
     def fault(self, reason: str, line: int | None = None, unit: str = "line") -> BadInputError:
         """Return the error for this file."""

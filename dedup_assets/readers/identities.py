@@ -78,7 +78,7 @@ def _numbered(records: Records) -> Iterator[tuple[Shard, pa.Array, Numbers]]:
         if shard.documents:
             files = records.read(shard, [FILE])[FILE].combine_chunks().dictionary_encode()
             codes, names = files.indices.to_numpy(), files.dictionary.cast(pa.large_string())
-            rows = pl.select(pl.int_range(shard.count).over(pl.Series(codes))).to_series().to_numpy()
+            rows = pl.DataFrame({"file": codes}).select(pl.int_range(pl.len()).over("file")).to_series().to_numpy()
         before = np.array([done.get(name, 0) for name in names.to_pylist()])
         done.update(zip(names.to_pylist(), (before + np.bincount(codes)).tolist(), strict=True))
         yield shard, pa.DictionaryArray.from_arrays(codes, names, safe=False), rows + before[codes]

@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import chain, count, pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import pyarrow as pa
@@ -52,7 +52,7 @@ def _lines(source: Source, blocks: Iterable[bytes]) -> Iterator[Callable[[], pa.
         if len(lines) > 1 or not following:
             lines[0] = b"".join(rest)
             rest = [lines.pop()] if following else []
-            yield partial(_parse, source, zip(count(number), lines))
+            yield partial(_parse, source, enumerate(lines, number))
             number += len(lines)
 
 

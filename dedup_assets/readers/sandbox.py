@@ -5,6 +5,7 @@ import resource
 import signal
 import threading
 from collections.abc import Callable
+from functools import cache
 from types import TracebackType
 from typing import Any, TypeVar
 
@@ -62,6 +63,9 @@ class Sandbox:
             raise ParserDiedError from None
         return value
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return _of_this_process, ()
+
     def __enter__(self) -> "Sandbox":
         return self
 
@@ -70,3 +74,9 @@ class Sandbox:
     ) -> None:
         for pool in list(self._pools.values()):
             pool.shutdown(kill_workers=True)
+
+
+@cache
+def _of_this_process() -> Sandbox:
+    """Return the sandbox that a cluster's worker keeps for all its tasks."""
+    return Sandbox()

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +16,7 @@ from dedup_assets.errors import DedupError
 from dedup_assets.kernels.jit import Flags, Scores
 from dedup_assets.semantic.models import Model
 from dedup_assets.store.files import fingerprint
-from dedup_assets.workers import Workers
+from dedup_assets.workers import Workers, batches
 
 if TYPE_CHECKING:
     from dedup_assets.semantic.embedder import Embedder
@@ -25,6 +25,7 @@ Vectors = NDArray[np.floating[Any]]
 
 STORED = np.dtype("<f2")
 _CHUNKS_PER_STEP = 1024
+_TASK_CHARACTERS = 1 << 15
 
 
 def unit(vectors: Vectors) -> Vectors:
@@ -103,7 +104,7 @@ class CachedModel:
                 asked = (cache.execute("SELECT key, chunks, vectors FROM vectors WHERE key = ?", [key]) for key in keys)
                 known = {key: unpacked(data, chunks) for rows in asked for key, chunks, data in rows}
                 if missing := {key: row for row, key in enumerate(keys) if key not in known}:
-                    made = self.embedder.embed([texts[row] for row in missing.values()], workers)
+                    made = self._made([texts[row] for row in missing.values()], workers)
                     known |= {key: each.astype(STORED) for key, each in zip(missing, made, strict=True)}
                     with cache:
                         rows = (
@@ -113,6 +114,22 @@ class CachedModel:
         except sqlite3.DatabaseError as error:
             raise DedupError(f"Cannot use the vector cache {path}: {error}. It is safe to delete.") from None
         return [known[key] for key in keys]
+
+    def _made(self, texts: list[str], workers: Workers) -> list[Vectors]:
+        if not workers.cluster:
+            return self.embedder.embed(texts, workers)
+        workers.cluster.require_shared([self.model.folder], "the model's folder")
+        tasks = [texts[rows] for rows in batches(np.array([len(each) + 64 for each in texts]), _TASK_CHARACTERS)]
+        return [each for made in workers.spread(partial(_embed_elsewhere, self.model), tasks) for each in made]
+
+
+@lru_cache(1)
+def _loaded(model: Model) -> "Embedder":
+    return CachedModel(model).embedder
+
+
+def _embed_elsewhere(model: Model, texts: list[str]) -> list[Vectors]:
+    return _loaded(model).embed(texts, Workers())
 
 
 def unpacked(data: bytes, chunks: int) -> Vectors:

@@ -363,6 +363,14 @@ class Resources(Table):
 
     threads: Annotated[Count, Field(le=1024)] | None = None
     memory: Annotated[ByteSize, AfterValidator(_enough_memory)] | None = None
+    engine: Literal["local", "ray"] = "local"
+    address: str | None = None
+
+    @model_validator(mode="after")
+    def _names_a_cluster(self) -> Self:
+        if self.engine == "ray" and not re.fullmatch(r"[^/\s]+:\d{1,5}", self.address or ""):
+            raise ValueError("the engine ray needs resources.address: the HOST:PORT of a running cluster's head")
+        return self
 
     def workers(self) -> Workers:
         """Return the threads and memory: by default the cores that this process may use, and half of its RAM."""

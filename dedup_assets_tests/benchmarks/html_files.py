@@ -1,14 +1,10 @@
-"""What reading costs, against the same records as Parquet.
+"""What reading HTML costs: python -m dedup_assets_tests.benchmarks.html_files FOLDER_OF_HTML"""
 
-python -m dedup_assets_tests.benchmarks.inputs lines FOLDER_OF_PARQUET
-python -m dedup_assets_tests.benchmarks.inputs html FOLDER_OF_HTML
-"""
-
-import gzip
 import shutil
 import statistics
 import sys
 import tempfile
+import timeit
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -16,31 +12,20 @@ import polars as pl
 from selectolax.lexbor import LexborHTMLParser
 
 from dedup_assets.readers.documents.web import html_text
-from dedup_assets_tests.benchmarks.interfaces import seconds
-from dedup_assets_tests.support import command
+from dedup_assets_tests.benchmarks.timing import cost_of
+from dedup_assets_tests.support import DEDUP
 
 
 def median(action):
-    return statistics.median(seconds(action) for _ in range(3))
+    return statistics.median(timeit.repeat(action, number=1, repeat=3))
 
 
 def run(source, work, *options):
     def afresh():
         shutil.rmtree(work / "out", ignore_errors=True)
-        return seconds(lambda: command("run", source, "--out", work / "out", *options))
+        return cost_of(DEDUP, "run", source, "--out", work / "out", *options).seconds
 
     return statistics.median(afresh() for _ in range(3))
-
-
-def lines(corpus, work):
-    frame = pl.read_parquet(corpus / "*.parquet")
-    frame.write_ndjson(work / "all.jsonl")
-    frame.write_csv(work / "all.csv")
-    (work / "all.jsonl.gz").write_bytes(gzip.compress((work / "all.jsonl").read_bytes(), 6))
-    unpacking, base = median(lambda: gzip.decompress((work / "all.jsonl.gz").read_bytes())), run(corpus, work)
-    print(f"Parquet {base:.1f} s, decompression alone {unpacking:.1f} s")
-    for name in ("all.jsonl", "all.jsonl.gz", "all.csv"):
-        print(f"{name}: {(taken := run(work / name, work)):.1f} s, {taken / base:.2f} times Parquet")
 
 
 def parse(path):
@@ -68,4 +53,4 @@ def html(corpus, work):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        {"lines": lines, "html": html}[sys.argv[1]](Path(sys.argv[2]), Path(folder))
+        html(Path(sys.argv[1]), Path(folder))

@@ -1,0 +1,150 @@
+"""Files as tasks, each of which stores some rows. Parquet is copied as it is, unless its row groups are too large."""
+
+import shutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from dedup_assets.readers import columnar
+from dedup_assets.readers.columns import Wanted, table_roles
+from dedup_assets.readers.delimited import delimited_chunks
+from dedup_assets.readers.discovery import InputFile
+from dedup_assets.readers.documents.batch import Copies, read_documents, read_spreadsheet
+from dedup_assets.readers.files import BadInputError, Rejection, Source
+from dedup_assets.readers.formats import OPAQUE, TABLES, compression_of
+from dedup_assets.readers.json_lines import json_chunks
+from dedup_assets.readers.pieces import Outcome, Piece, store
+from dedup_assets.readers.sandbox import MOST_MEMORY, ParserDiedError, Sandbox
+from dedup_assets.settings.model import Input
+from dedup_assets.store.records import SHARD_BYTES, SHARD_RECORDS, open_parquet
+from dedup_assets.workers import batches
+
+Task = Callable[[Path], Outcome]
+
+_LARGEST_ROW_GROUP = 8 * SHARD_BYTES
+_BATCH_BYTES = 1 << 24
+_COST = {"html": 1, OPAQUE: 0, "pdf": 8, "epub": 8, "docx": 8, "idml": 8, "markdown": 16, "eml": 8}  # for each byte
+_DIED = f"its parser crashed, took too long, or needed over {MOST_MEMORY >> 30} GB."
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A task stores under the name that it is given, and can run in another process."""
+
+    wanted: Wanted
+    options: Input
+    scratch: Path
+    sandbox: Sandbox
+
+    def tasks(self, files: Sequence[InputFile], labels: Mapping[str, str]) -> Iterator[Task]:
+        """Yield the tasks of the tables, and then those of the documents."""
+        for file in (each for each in files if each.format in TABLES):
+            path = file.content if isinstance(file.content, Path) else Path()
+            source = Source(file.name, labels[file.name], path, file.format, self.options)
+            try:
+                yield from (partial(self._guarded, source, task) for task in self._of_table(file, source))
+            except BadInputError as error:
+                self._set_aside(source, error)
+            if rejected := source.take_rejected():
+                yield partial(_reporting, rejected)
+        yield from (partial(self._documents, batch) for batch in self._batches(files, labels))
+
+    def _set_aside(self, source: Source, error: BadInputError) -> None:
+        if self.options.on_error == "fail":
+            raise error
+        source.rejected.append(Rejection(source.name, None, str(error).removeprefix(source.label).lstrip(":, ")))
+
+    def _guarded(self, source: Source, task: Task, target: Path) -> Outcome:
+        outcome = Outcome()
+        try:
+            with source.reading():
+                outcome = task(target)
+        except ParserDiedError:
+            self._set_aside(source, source.fault(_DIED))
+        except BadInputError as error:
+            self._set_aside(source, error)
+        return Outcome(outcome.pieces, outcome.rejected + source.take_rejected())
+
+    def _of_table(self, file: InputFile, source: Source) -> Iterator[Task]:
+        if isinstance(file.content, pa.Table):
+            table_roles([file.content.schema], self.wanted, source.label)
+            chunks = columnar.table_chunks(file.content)
+        elif file.format == "xlsx":
+            yield partial(self.sandbox.call, read_spreadsheet, source, self.wanted)
+            return
+        elif file.format == "parquet" and (task := self._copying(source)):
+            yield task
+            return
+        elif file.format in ("csv", "tsv"):
+            chunks = delimited_chunks(source, self.wanted)
+        elif file.format == "json":
+            chunks = json_chunks(source)
+        else:
+            chunks = getattr(columnar, f"{file.format}_chunks")(source, self.scratch)
+        for chunk in chunks:
+            yield partial(self._store, chunk, source)
+
+    def _store(self, chunk: Callable[[], pa.Table], source: Source, target: Path) -> Outcome:
+        table = chunk()
+        if len(table) and source.format != "json":  # there, a later row may bring the text column
+            table_roles([table.schema], self.wanted, source.label)
+        return Outcome(store(table, source.name, target))
+
+    def _copying(self, source: Source) -> Task | None:
+        """A damaged page shows only when it is read, so files that may be set aside are always read."""
+        if compression_of(source.name) or self.options.on_error == "skip":
+            return None
+        with source.reading(), open_parquet(source.path) as parquet:
+            groups = [parquet.metadata.row_group(number) for number in range(parquet.num_row_groups)]
+            if parquet.metadata.num_rows:
+                table_roles([schema := parquet.schema_arrow], self.wanted, source.label)
+        rows, sizes = np.array([[group.num_rows, group.total_byte_size] for group in groups], np.int64).reshape(-1, 2).T
+        weights = np.maximum(sizes, rows * (SHARD_BYTES // SHARD_RECORDS))
+
+        def copy(target: Path) -> Outcome:
+            shutil.copyfile(source.path, target)
+            runs = [
+                (list(range(run.start, run.stop)), int(rows[run].sum())) for run in batches(weights, SHARD_BYTES // 2)
+            ]
+            return Outcome([Piece(target.name, source.name, schema, *run) for run in runs if run[1]])
+
+        return copy if weights.max(initial=0) <= _LARGEST_ROW_GROUP else None
+
+    def _batches(self, files: Sequence[InputFile], labels: Mapping[str, str]) -> Iterator[list[Copies]]:
+        distinct: dict[tuple[str, str, str | None], Copies] = {}
+        for file in (each for each in files if each.format not in TABLES):
+            if (key := (file.checksum, file.format, compression_of(file.name))) not in distinct:
+                label = labels.get(file.name) or file.label
+                distinct[key] = Copies([], label, str(file.content), file.format, file.checksum, file.size)
+            distinct[key].names.append(file.name)
+        alone = [[each] for each in distinct.values() if each.format in ("mbox", "warc")]
+        rest = [each for each in distinct.values() if each.format not in ("mbox", "warc")]
+        weights = np.array(
+            [(each.size * _COST.get(each.format, 2) + 4096) * len(each.names) for each in rest], np.int64
+        )
+        limit = min(max(int(weights.sum()) // 16, _BATCH_BYTES // 8), _BATCH_BYTES)
+        return iter([*alone, *(rest[run] for run in batches(weights, limit))])
+
+    def _documents(self, batch: list[Copies], target: Path) -> Outcome:
+        """When a parser dies, halve the batch until the file is known."""
+        try:
+            return self.sandbox.call(read_documents, batch, self.options, target)
+        except ParserDiedError:
+            if len(batch) > 1:
+                halves = batch[: len(batch) // 2], batch[len(batch) // 2 :]
+                one, other = (
+                    self._documents(half, target.with_stem(target.stem + end))
+                    for half, end in zip(halves, "ab", strict=True)
+                )
+                return Outcome(one.pieces + other.pieces, one.rejected + other.rejected)
+            if self.options.on_error == "fail":
+                raise BadInputError(f"{batch[0].label}: {_DIED}") from None
+            return Outcome([], [Rejection(name, None, _DIED) for name in batch[0].names])
+
+
+def _reporting(rejected: list[Rejection], target: Path) -> Outcome:
+    return Outcome([], rejected)
