@@ -115,8 +115,8 @@ def watched(limit: int) -> Iterator[None]:
         done.set()
 
 
-def give_back(limit: int) -> None:
-    """Between stages, return mapped pages and what the allocators keep for reuse, if they take much of the limit."""
+def give_back(limit: int = 0) -> None:
+    """Return mapped pages and what the allocators keep for reuse, if they take much of a limit."""
     used = psutil.Process().memory_info()
     if getattr(used, "shared", 0) > limit // 6:
         _unmap()

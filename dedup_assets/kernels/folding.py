@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dedup_assets.kernels.jit import Bytes, Flags, Hashes, Numbers, integer, kernel
-from dedup_assets.kernels.vectors import LANES, copy_lanes, lanes_where, trailing_zeros
+from dedup_assets.kernels.vectors import LANES, copy_lanes, lanes_where, trailing_zeros, word_at
 
 # Kinds of byte. A token is a WORD byte and the plain WORD bytes after it.
 WORD = 1
@@ -16,19 +16,27 @@ UNCOUNTED = 16  # every second character of a script without spaces: two count a
 UNSPACED = 32  # in the alphabet only
 IRREGULAR = 128  # in `prefold` only: the byte cannot just be copied
 
+SIMPLE, OPEN = 64, 128  # in `Alphabet.simple` only. An OPEN character may compose with the next
+
 # Traits of a character, above its kind. Bits 16-23 and 24-31 hold the combining classes at its two ends.
 JOINS_PREVIOUS = 1 << 8
 TAKES_NEXT = 1 << 9
 
+_NOT_ASCII = np.uint64(0x8080808080808080)
 MAX_GROWTH = 11  # NFKC turns the 3 bytes of U+FDFA into 33
 
 
 class Alphabet(NamedTuple):
-    """Unicode as flat tables. Character c becomes `spellings[starts[c] : starts[c + 1]]`."""
+    """Unicode as flat tables. Character c becomes `spellings[starts[c] : starts[c + 1]]`.
+
+    `simple` is for characters of up to three bytes that become one of the same length, whatever is next to them: that
+    one's bytes, and above them its kind, with SIMPLE and perhaps OPEN.
+    """
 
     traits: Hashes
     starts: Hashes
     spellings: Hashes
+    simple: Hashes
     fold_case: bool
 
 
@@ -132,6 +140,28 @@ def fold(data: Bytes, offsets: Numbers, alphabet: Alphabet, collapse: bool, out:
                     j += run
                     seen += run
                 open_starter = True
+            elif code > 127 and not tracing and visible:
+                # Text in other scripts, as far as no eight bytes of ASCII follow. Hardly any branch depends on it.
+                last, stop = integer(kinds[j - 1]), min(end, len(data) - 8)
+                while i < stop and word_at(data, i) & _NOT_ASCII:
+                    ahead = integer(word_at(data, i) & np.uint64(0xFFFFFF))
+                    lead, second, third = ahead & 255, ahead >> 8 & 63, ahead >> 16 & 63
+                    follow = (lead > 127) + (lead >= 0xE0)
+                    two, three = (lead & 31) << 6 | second, (lead & 15) << 12 | second << 6 | third
+                    spelled = integer(alphabet.simple[np.uint64(three if follow == 2 else two if follow else lead)])
+                    kind = spelled >> 24 & ~(SIMPLE | OPEN)
+                    if (spelled == 0) | (lead >= 0xF0) | (kind & last & SPACE != 0):
+                        break
+                    after_unspaced = START if (unspaced_run > 0) & (kind == WORD) else 0
+                    last = WORD | START | (unspaced_run & 1) * UNCOUNTED if kind & UNSPACED else kind | after_unspaced
+                    unspaced_run = unspaced_run + 1 if kind & UNSPACED else 0
+                    own_text, own_kinds = text[np.uint64(j) :], kinds[np.uint64(j) :]
+                    own_text[0], own_text[1], own_text[2] = spelled, spelled >> 8, spelled >> 16
+                    own_kinds[0], own_kinds[1], own_kinds[2] = last, kind & WORD, kind & WORD
+                    i += follow + 1
+                    j += follow + 1
+                    extra_bytes += follow
+                    open_starter, last_class = spelled >> 24 & OPEN != 0, 0
         if collapse and j > first and kinds[j - 1] & SPACE:
             j -= 1
         out.characters[record] = j - first - extra_bytes if visible else 0

@@ -1,4 +1,4 @@
-"""Finding keys in a sorted array."""
+"""Finding keys in a sorted array, and grouping them by range."""
 
 from typing import NamedTuple
 
@@ -47,3 +47,18 @@ def find_keys(known: KnownKeys, keys: Keys, out: Numbers) -> None:
             while sorted_keys[place] < wanted[i] and place < last:
                 place += np.uint64(1)
             places[i] = integer(place) if sorted_keys[place] == wanted[i] else -1
+
+
+@kernel
+def by_range(rows: Keys, shift: int, cuts: Numbers, out: Keys) -> None:
+    """Group rows of one or two words by the first one's upper bits, stably. `cuts` starts as zeros, two to spare."""
+    top, last = np.uint64(shift), rows.shape[1] - 1
+    for i in range(len(rows)):
+        cuts[(rows[i, 0] >> top) + np.uint64(2)] += 1
+    for i in range(1, len(cuts)):
+        cuts[i] += cuts[i - 1]
+    for i in range(len(rows)):
+        own = (rows[i, 0] >> top) + np.uint64(1)
+        place = np.uint64(cuts[own])
+        out[place, 0], out[place, last] = rows[i, 0], rows[i, last]
+        cuts[own] += 1

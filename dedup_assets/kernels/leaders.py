@@ -41,15 +41,15 @@ class Roles(NamedTuple):
 
 
 class Clusters(NamedTuple):
-    """The growing result. Each bucket chains its leaders, newest first, through `heads` and `chain`."""
+    """The growing result. The leaders that have the seat s are `seated[bounds[s, 0] : bounds[s, 1]]`, oldest first."""
 
     leaders: Numbers
     similarities: Scores
     refused: Flags  # the leader passed the exact test and failed another: the two are only linked
     capped: Flags
     sizes: Numbers
-    heads: Numbers
-    chain: Numbers
+    bounds: Numbers
+    seated: Hashes
     # Node n has the words `sketch_offsets[n] : sketch_offsets[n + 1]`, a power of two. They start as zeros.
     sketches: Keys
     sketch_offsets: Numbers
@@ -160,9 +160,10 @@ def join_leaders(
         for place in range(graph.offsets[node], graph.offsets[node + 1] if node >= roles.outsiders else 0):
             bucket, on_fringe = graph.seats[place] >> 1, graph.seats[place] & FRINGE
             for side in range(2 - on_fringe):
-                link = out.heads[2 * bucket + side]
-                while link >= 0 and not out.capped[node]:
-                    leader, link = out.chain[link, 0], out.chain[link, 1]
+                oldest, newer = out.bounds[2 * bucket + side, 0], out.bounds[2 * bucket + side, 1]
+                while newer > oldest and not out.capped[node]:
+                    newer -= 1
+                    leader = integer(out.seated[np.uint64(newer)])
                     slot = roles.ranks[leader] & _RECENT - 1
                     if recent[slot] == node << 32 | leader:
                         continue
@@ -195,9 +196,9 @@ def join_leaders(
             out.leaders[node], out.similarities[node], out.refused[node] = best[shown], scores[shown], not joined
         out.capped[node] = not joined and (out.capped[node] or listed == len(best))
         if node < roles.outsiders or roles.everyone_leads or (roles.founders_lead and not joined):
-            for place in range(graph.offsets[node], graph.offsets[node + 1]):
-                out.chain[place, 0], out.chain[place, 1] = node, out.heads[graph.seats[place]]
-                out.heads[graph.seats[place]] = place
+            for seat in graph.seats[graph.offsets[node] : graph.offsets[node + 1]]:
+                out.seated[out.bounds[seat, 1]] = node
+                out.bounds[seat, 1] += 1
 
 
 @kernel

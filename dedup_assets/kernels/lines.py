@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dedup_assets.kernels.jit import Flags, Keys, Numbers, integer, kernel
 from dedup_assets.kernels.keys import KnownKeys, find_keys
@@ -19,6 +20,14 @@ class Lines(NamedTuple):
 
     keys: Keys
     places: Numbers  # where a line ends in its record: in tokens in the upper half, in units in the lower
+    offsets: Numbers
+
+
+class KnownLines(NamedTuple):
+    """Some `Lines`, each with its place in a set of keys, or -1."""
+
+    numbers: NDArray[np.int32]
+    places: Numbers
     offsets: Numbers
 
 
@@ -66,17 +75,41 @@ def first_in_record(lines: Lines, out: Flags) -> None:
 
 
 @kernel
-def line_runs(lines: Lines, recurring: Flags, min_tokens: int, starts: Numbers, out: Numbers) -> int:
-    """Write the start and end of each run of recurring lines that is long enough, counted from its row's start."""
+def keep_known(lines: Lines, found: Numbers, out: KnownLines) -> int:
+    """Copy the lines that were found, and the one before each run of them. Return their number."""
+    count = 0
+    for row in range(len(lines.offsets) - 1):
+        out.offsets[row], last = count, lines.offsets[row + 1] - 1
+        for line in range(lines.offsets[row], last + 1):
+            out.numbers[np.uint64(count)], out.places[np.uint64(count)] = found[line], lines.places[line]
+            count += (found[line] >= 0) | (found[min(line + 1, last)] >= 0)
+    return count
+
+
+@kernel
+def count_voters(lines: KnownLines, voters: Flags, votes: NDArray[np.int32]) -> None:
+    """Count for each line the flagged rows that have it. `votes` starts as zeros, and has the last such row beside."""
+    for row in range(len(voters)):
+        for number in lines.numbers[lines.offsets[row] : lines.offsets[row + 1] if voters[row] else 0]:
+            votes[number, 0] += votes[number, 1] != row + 1
+            votes[number, 1] = row + 1
+
+
+@kernel
+def line_runs(lines: KnownLines, recurring: Flags, min_tokens: int, starts: Numbers, out: Numbers) -> int:
+    """Write the start and end of each run of recurring lines that is long enough, counted from its row's start.
+
+    `recurring` is indexed by a line's number, and its last flag is for -1.
+    """
     count = 0
     for row in range(len(lines.offsets) - 1):
         last, before = lines.offsets[row + 1], 0
         for line in range(lines.offsets[row], last):
-            place = lines.places[line]
-            ends_run = recurring[line] & ((line + 1 == last) | ~recurring[min(line + 1, last - 1)])
+            place, recurs = lines.places[line], recurring[lines.numbers[line]]
+            ends_run = recurs & ((line + 1 == last) | ~recurring[lines.numbers[min(line + 1, last - 1)]])
             out[count, 0], out[count, 1] = starts[row] + (before & 0xFFFFFFFF), starts[row] + (place & 0xFFFFFFFF)
             count += ends_run & ((place >> 32) - (before >> 32) >= min_tokens)
-            before = before if recurring[line] else place
+            before = before if recurs else place
     return count
 
 

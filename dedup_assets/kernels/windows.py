@@ -119,13 +119,17 @@ def anchored_entries(texts: Texts, layout: Layout, first_row: int, end_row: int,
 
 
 @kernel
-def crowded_entries(entries: Keys, bits: int, at_least: int, out: Keys) -> tuple[int, int]:
-    """Copy the sorted entries whose anchor has `at_least` of them. Return their number, and the most that one has."""
+def crowded_entries(entries: Keys, order: Keys, bits: int, at_least: int, out: Keys) -> tuple[int, int]:
+    """Copy the entries whose anchor has `at_least` of them. Return their number, and the most that one has.
+
+    `order` is sorted, and has each entry's anchor over its row.
+    """
     filled = opened = largest = 0
-    for i in range(len(entries)):
-        out[filled, 0], out[filled, 1] = entries[i, 0], entries[i, 1]
+    for i in range(len(order)):
+        row = order[i] & np.uint64((1 << bits) - 1)
+        out[filled, 0], out[filled, 1] = entries[row, 0], entries[row, 1]
         filled += 1
-        closes = i + 1 == len(entries) or (entries[i, 0] ^ entries[i + 1, 0]) >> np.uint64(bits) != 0
+        closes = i + 1 == len(order) or (order[i] ^ order[i + 1]) >> np.uint64(bits) != 0
         largest = max(largest, filled - opened)
         filled = opened if closes and filled - opened < at_least else filled
         opened = filled if closes else opened
@@ -264,6 +268,7 @@ def recurring_windows(
 def cover(spans: Numbers, bitmap: Keys) -> None:
     """Set a bit for every place from each start to its end."""
     for row in range(len(spans)):
+        prefetch(bitmap, spans[min(row + 2 * _AHEAD, len(spans) - 1), 0] >> 6)
         start, end = spans[row, 0], spans[row, 1]
         for word in range(start >> 6, (end + 63) >> 6):
             below, above = np.uint64(max(start - 64 * word, 0)), np.uint64(max(64 * word + 64 - end, 0))

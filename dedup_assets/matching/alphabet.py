@@ -9,7 +9,18 @@ from itertools import chain
 
 import numpy as np
 
-from dedup_assets.kernels.folding import JOINS_PREVIOUS, NEWLINE, SPACE, TAKES_NEXT, UNSPACED, WORD, Alphabet
+from dedup_assets.kernels.folding import (
+    JOINS_PREVIOUS,
+    NEWLINE,
+    OPEN,
+    SIMPLE,
+    SPACE,
+    TAKES_NEXT,
+    UNSPACED,
+    WORD,
+    Alphabet,
+)
+from dedup_assets.kernels.jit import Hashes
 
 RULES_VERSION = 1
 
@@ -129,4 +140,16 @@ def _build(fold_case: bool) -> Alphabet:
     is_changed[list(changed)] = True
     spellings = np.repeat(np.arange(len(traits), dtype=np.uint32), lengths)
     spellings[is_changed[spellings]] = np.frombuffer("".join(spelled).encode("utf-32-le"), np.uint32)
-    return Alphabet(traits, np.cumulative_sum(lengths, dtype=np.uint32, include_initial=True), spellings, fold_case)
+    starts = np.cumulative_sum(lengths, dtype=np.uint32, include_initial=True)
+    return Alphabet(traits, starts, spellings, _simple(traits, lengths, spellings[starts[:0x10000]]), fold_case)
+
+
+def _simple(traits: Hashes, lengths: Hashes, letters: Hashes) -> Hashes:
+    codes = np.arange(len(letters))
+    follow, own_follow = (np.searchsorted([0x80, 0x800, 0x10000], each, "right") for each in (letters, codes))
+    kinds, tail = traits[letters] & 255, 0x80 | letters & 63
+    two, three = 0xC0 | letters >> 6 | tail << 8, 0xE0 | letters >> 12 | (0x80 | letters >> 6 & 63) << 8 | tail << 16
+    top = kinds | SIMPLE | np.where(traits[codes] & TAKES_NEXT, OPEN, 0)
+    plain = (lengths[codes] == 1) & (follow == own_follow) & (traits[codes] & (JOINS_PREVIOUS | 0xFFFF << 16) == 0)
+    plain &= (kinds & SPACE == 0) | (codes == 32)
+    return np.where(plain, np.choose(follow, [letters, two, three, 0]) | top << 24, 0).astype(np.uint32)

@@ -8,14 +8,15 @@ import numpy as np
 
 from dedup_assets.kernels import lines as kernels
 from dedup_assets.kernels.jit import Flags, Keys, Numbers
-from dedup_assets.kernels.lines import Lines
+from dedup_assets.kernels.lines import KnownLines, Lines
 from dedup_assets.matching.buckets import Party
 from dedup_assets.matching.counting import KeySet, frequent_keys
 from dedup_assets.matching.passages import Coverage, windows_of
 from dedup_assets.memory import room
-from dedup_assets.workers import Workers
+from dedup_assets.workers import Workers, batches
 
 MIN_BLOCK_TOKENS = 8
+_LINES_PER_TASK = 1 << 19
 _FAMILIAR_WORDS, _FAMILIAR_CHARACTERS = 5, 25
 
 
@@ -34,51 +35,70 @@ class Recurrence:
 
 def find_boilerplate(party: Party, rule: Recurrence, workers: Workers) -> Numbers:
     """Return record, start and end for each block. Text recurs within a scope only."""
-    everyone = np.ones(len(party.records), np.bool_)
+    lines, known = _repeated_lines(party, rule.min_records, workers)
     with windows_of(party, rule.window, workers) if rule.window else nullcontext() as windows:
 
         def recurring(voters: Flags, min_tokens: int) -> Numbers:
-            covered = Coverage(party)
-            covered.add(_recurring_lines(party, covered.starts, voters, rule.min_records, min_tokens, workers))
-            return covered.add(windows.recurring(rule.min_records, voters) if windows else []).spans()
+            covered, votes = Coverage(party), np.zeros((known + 1, 2), np.int32)
+            kernels.count_voters(lines, voters, votes)
+            flags = np.append(votes[:-1, 0] >= rule.min_records, False)
+            covered.add(_line_runs(lines, flags, covered.starts, min_tokens, workers))
+            return covered.add(windows.recurring(rule.min_records, voters) if windows else []).spans(workers)
 
-        repeated = recurring(everyone, 0)
-        return (
-            recurring(_witnesses(party, repeated, rule.min_tokens, workers), MIN_BLOCK_TOKENS)
-            if len(repeated)
-            else repeated
-        )
+        repeated = recurring(np.ones(len(party.records), np.bool_), 0)
+        if not len(repeated):
+            return repeated
+        return recurring(_witnesses(party, repeated, rule.min_tokens, workers), MIN_BLOCK_TOKENS)
 
 
-def _recurring_lines(
-    party: Party, starts: Numbers, voters: Flags, at_least: int, min_tokens: int, workers: Workers
-) -> Iterator[Numbers]:
-    collection, voting = party.collection, party.where(voters)
+def _repeated_lines(party: Party, at_least: int, workers: Workers) -> tuple[KnownLines, int]:
+    """Return where the lines lie that `at_least` records have, and how many different ones there are."""
+    collection, salts, tasks = party.collection, party.salts, party.collection.batches(party.records)
 
-    def split(of: Party, rows: slice) -> Lines:
-        records = of.records[rows]
+    def split(rows: slice) -> Lines:
+        records = party.records[rows]
         most = collection.sizes[records].sum()
         lines = Lines(
             room("keys", most, np.uint64), room("places", most, np.int64), np.empty(len(records) + 1, np.int64)
         )
-        kernels.split_lines(collection.texts, records, of.salts[rows], lines)
+        kernels.split_lines(collection.texts, records, salts[rows], lines)
         return lines._replace(keys=lines.keys[: lines.offsets[-1]])
 
     def distinct_lines(rows: slice) -> Keys:
-        lines = split(voting, rows)
+        lines = split(rows)
         first = np.empty(len(lines.keys), np.bool_)
         kernels.first_in_record(lines, first)
         return lines.keys[first]
 
-    keys = frequent_keys(distinct_lines, collection.batches(voting.records), at_least, workers)
+    keys = frequent_keys(distinct_lines, tasks, at_least, workers)
     known = KeySet(keys)
 
-    def runs(rows: slice) -> Numbers:
-        lines = split(party, rows)
-        found = room("spans", len(lines.keys) + 1, np.int64, 2)
-        return found[: kernels.line_runs(lines, known.find(lines.keys) >= 0, min_tokens, starts[rows], found)].copy()
+    def known_lines(rows: slice) -> KnownLines:
+        lines = split(rows)
+        most = len(lines.keys) + 1
+        own = KnownLines(room("numbers", most, np.int32), room("spans", most, np.int64), lines.offsets[:-1].copy())
+        count = kernels.keep_known(lines, known.find(lines.keys), own)
+        return KnownLines(own.numbers[:count].copy(), own.places[:count].copy(), own.offsets)
 
-    return workers.map(runs, collection.batches(party.records) if len(keys) else [])
+    numbers, places = workers.spool(np.int32), workers.spool(np.int64)
+    offsets = workers.zeros(len(party.records) + 1, np.int64)
+    for rows, found in zip(tasks, workers.map(known_lines, tasks if len(keys) else []), strict=False):
+        offsets[rows] = numbers.count + found.offsets
+        numbers.append(found.numbers)
+        places.append(found.places)
+    offsets[-1] = numbers.count
+    return KnownLines(numbers.finish(), places.finish(), offsets), len(keys)
+
+
+def _line_runs(
+    lines: KnownLines, flags: Flags, starts: Numbers, min_tokens: int, workers: Workers
+) -> Iterator[Numbers]:
+    def runs(rows: slice) -> Numbers:
+        own = lines._replace(offsets=lines.offsets[rows.start : rows.stop + 1])
+        found = room("spans", own.offsets[-1] - own.offsets[0] + 1, np.int64, 2)
+        return found[: kernels.line_runs(own, flags, min_tokens, starts[rows], found)].copy()
+
+    return workers.map(runs, batches(np.diff(lines.offsets), _LINES_PER_TASK))
 
 
 def _witnesses(party: Party, repeated: Numbers, min_tokens: int, workers: Workers) -> Flags:

@@ -132,7 +132,7 @@ def _postings(party: Party, samples: Samples, sieve: Keys, width: int, workers: 
         records, own = party.records[rows], _part(samples, rows)
         entries, longest = room("keys", collection.sizes[records].sum() + 1, np.uint64), collection.longest(records)
         count = kernels.sifted_entries(collection.texts, records, own, width, longest, sieve, bits, entries)
-        return np.sort(entries[:count])[:, None]
+        return entries[:count]
 
     def lists_of(ranges: slice) -> tuple[Hashes, Numbers, Keys]:
         entries = spill.read(ranges).ravel()
@@ -143,7 +143,7 @@ def _postings(party: Party, samples: Samples, sieve: Keys, width: int, workers: 
         return nodes[:filled].copy(), sizes[:lists].copy(), wants[:wanted].copy()
 
     nodes, starts, wants = workers.spool(np.uint32), workers.spool(np.int64), workers.spool(np.uint64)
-    with spilled(workers.map(entries_of, collection.batches(party.records)), 1, workers.scratch) as spill:
+    with spilled(entries_of, collection.batches(party.records), 1, workers) as spill:
         for own, sizes, wanted in workers.map(lists_of, spill.tasks):
             wants.append(wanted + np.uint64(starts.count))
             starts.append(nodes.count + sizes.cumsum() - sizes)

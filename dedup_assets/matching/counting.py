@@ -2,26 +2,26 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from dedup_assets.kernels.jit import Keys, Numbers
-from dedup_assets.kernels.keys import KnownKeys, fill_directory, find_keys
+from dedup_assets.kernels.keys import KnownKeys, by_range, fill_directory, find_keys
 from dedup_assets.memory import room
 from dedup_assets.workers import Workers, batches
 
 _RANGE_BITS = 10
-_RANGE_STARTS = np.arange(1 << _RANGE_BITS, dtype=np.uint64) << np.uint64(64 - _RANGE_BITS)
+_RANGES = 1 << _RANGE_BITS
 _ROWS_PER_TASK = 1 << 17
 
 
 @dataclass(frozen=True)
 class Spill:
-    """Runs of rows in a file, each sorted by its first column, to be read back by ranges of that column."""
+    """Runs of rows in a file, to be read back by ranges of their first column. Within a range they keep their order."""
 
     descriptor: int
     columns: int
@@ -43,16 +43,24 @@ class Spill:
 
 
 @contextmanager
-def spilled(runs: Iterable[Keys], columns: int, scratch: Path | None) -> Iterator[Spill]:
-    """Write sorted runs to a file that is gone after the block."""
-    with tempfile.TemporaryFile(dir=scratch) as file:
-        cuts, done = [np.zeros(len(_RANGE_STARTS) + 1, np.int64)], 0
-        for run in runs:
-            cuts.append(done + np.append(np.ascontiguousarray(run[:, 0]).searchsorted(_RANGE_STARTS), len(run)))
-            done += len(run)
-            file.write(run.ravel().data)
+def spilled(
+    rows_of: Callable[[slice], Keys], tasks: Sequence[slice], columns: int, workers: Workers
+) -> Iterator[Spill]:
+    """Write each task's rows to a file that is gone after the block."""
+    with tempfile.TemporaryFile(dir=workers.scratch) as file:
+        appending = threading.Lock()
+
+        def write(task: slice) -> Numbers:
+            rows, cuts = rows_of(task).reshape(-1, columns), np.zeros(_RANGES + 2, np.int64)
+            by_range(rows, 64 - _RANGE_BITS, cuts, run := room("spilled", len(rows), np.uint64, columns))
+            with appending:
+                first = file.tell() // (8 * columns)
+                file.write(run.ravel().data)
+            return cuts[:-1] + first
+
+        cuts = np.array([np.zeros(_RANGES + 1, np.int64), *workers.map(write, tasks)])
         file.flush()
-        yield Spill(file.fileno(), columns, np.array(cuts))
+        yield Spill(file.fileno(), columns, cuts)
 
 
 def at_most(keys: Keys, times: int) -> Keys:
@@ -70,9 +78,7 @@ def frequent_keys(keys_of: Callable[[slice], Keys], tasks: Sequence[slice], at_l
         enough: Keys = later[later == keys[: len(later)]]
         return enough
 
-    with spilled(
-        workers.map(lambda task: at_most(keys_of(task), at_least)[:, None], tasks), 1, workers.scratch
-    ) as spill:
+    with spilled(lambda task: at_most(keys_of(task), at_least), tasks, 1, workers) as spill:
         return workers.joined(workers.map(lambda ranges: frequent(spill, ranges), spill.tasks), np.uint64)
 
 

@@ -13,8 +13,9 @@ from dedup_assets.matching.buckets import Party
 from dedup_assets.matching.collection import Collection
 from dedup_assets.matching.counting import Spill, spilled
 from dedup_assets.memory import room
-from dedup_assets.workers import Workers
+from dedup_assets.workers import Workers, slices
 
+_ROWS_PER_TASK = 1 << 15
 _EVERY_OCCURRENCE = np.empty(0, np.bool_)
 
 
@@ -32,13 +33,18 @@ class Coverage:
             kernels.cover(each, self._bitmap)
         return self
 
-    def spans(self) -> Numbers:
+    def spans(self, workers: Workers) -> Numbers:
         """Return record, start and end of what is covered, sorted."""
-        order = self.records.argsort()
-        arguments = self.records[order], np.column_stack([self.starts[order], self.starts[order + 1]]), self._bitmap
-        spans = np.empty((kernels.covered_spans(*arguments, np.empty((0, 3), np.int64)), 3), np.int64)
-        kernels.covered_spans(*arguments, spans)
-        return spans
+        order, bitmap = self.records.argsort(), self._bitmap
+
+        def spans_of(rows: slice) -> Numbers:
+            own = order[rows]
+            arguments = self.records[own], np.column_stack([self.starts[own], self.starts[own + 1]]), bitmap
+            spans = np.empty((kernels.covered_spans(*arguments, np.empty((0, 3), np.int64)), 3), np.int64)
+            kernels.covered_spans(*arguments, spans)
+            return spans
+
+        return workers.joined(workers.map(spans_of, slices(len(order), _ROWS_PER_TASK)), np.int64).reshape(-1, 3)
 
 
 @dataclass(frozen=True)
@@ -61,7 +67,7 @@ class Windows:
 
     def passages(self) -> Numbers:
         """Return record, start and end of each stretch whose windows all occur again, sorted."""
-        return Coverage(self.party).add(self.recurring()).spans()
+        return Coverage(self.party).add(self.recurring()).spans(self.workers)
 
     def repeats(self) -> Numbers:
         """Return record, start and end of each stretch that repeats an earlier one, then of that earlier one."""
@@ -85,10 +91,12 @@ class Windows:
         layout, collection = self.layout, self.party.collection
 
         def runs_of(ranges: slice) -> tuple[Numbers, Numbers]:
-            entries = self.spill.read(ranges)
-            count, largest = kernels.crowded_entries(
-                entries.take(entries[:, 0].argsort(), axis=0), layout.bits, at_least, entries
-            )
+            spilled, low = self.spill.read(ranges), np.uint64((1 << layout.bits) - 1)
+            order = np.bitwise_and(spilled[:, 0], ~low, out=room("keys", len(spilled), np.uint64))
+            order |= np.arange(len(order), dtype=np.uint64)  # they are in the order of their places
+            order.sort()
+            entries = room("entries", len(order), np.uint64, 2)
+            count, largest = kernels.crowded_entries(spilled, order, layout.bits, at_least, entries)
             most = count * kernels.anchor_choices(layout.window)
             runs, origins = room("runs", most, np.uint64), room("origins", most, np.int64)
             count = kernels.recurring_windows(
@@ -110,9 +118,9 @@ def windows_of(party: Party, window: int, workers: Workers) -> Iterator[Windows]
     def entries_of(rows: slice) -> Keys:
         entries = room("entries", starts[rows.stop] - starts[rows.start], np.uint64, 2)
         count = kernels.anchored_entries(collection.texts, layout, rows.start, rows.stop, entries)
-        return entries.take(entries[:count, 0].argsort(), axis=0)
+        return entries[:count]
 
-    with spilled(workers.map(entries_of, collection.batches(records)), 2, workers.scratch) as spill:
+    with spilled(entries_of, collection.batches(records), 2, workers) as spill:
         yield Windows(party, layout, spill, workers)
 
 

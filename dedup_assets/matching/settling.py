@@ -93,9 +93,10 @@ class Settling:
         callback = _CALLBACK(answer)
         if self.referee:
             roles = roles._replace(referee=ctypes.cast(callback, ctypes.c_void_p).value or 0)
-        buckets, own = np.unique(graph.seats >> 1, return_inverse=True)
+        buckets, own = _renumbered(graph.seats >> 1)
         seats = (own << 1 | graph.seats & FRINGE).astype(np.uint32)
         graph = Graph(graph.offsets, seats, int(buckets.searchsorted(graph.first_crowded)))
+        taken = np.bincount(seats, minlength=2 * len(buckets))
         words = np.cumulative_sum(1 << np.frexp(sizes // _UNITS_PER_WORD)[1], dtype=np.int64, include_initial=True)
         clusters = Clusters(
             leaders=np.full(count, -1),
@@ -103,8 +104,8 @@ class Settling:
             refused=np.zeros(count, np.bool_),
             capped=np.zeros(count, np.bool_),
             sizes=np.empty((count, 3), np.int64),
-            heads=np.full(2 * len(buckets), -1),
-            chain=np.empty((len(seats), 2), np.int64),
+            bounds=np.column_stack([taken.cumsum() - taken] * 2),
+            seated=np.empty(len(seats), np.uint32),
             sketches=np.zeros(words[-1], np.uint64),
             sketch_offsets=words,
         )
@@ -121,6 +122,14 @@ class Settling:
             if errors:
                 raise errors[0]
         return Settled(clusters.leaders, clusters.similarities, clusters.refused, int(clusters.capped.sum()))
+
+
+def _renumbered(buckets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Do what `numpy.unique` does for the inverse, but without a sort if the buckets are many."""
+    if buckets.max() > 8 * len(buckets):
+        return np.unique(buckets, return_inverse=True)
+    present = np.bincount(buckets) > 0
+    return np.flatnonzero(present), (present.cumsum(dtype=np.uint32) - 1)[buckets]
 
 
 def _unseen(graph: Graph) -> Numbers:

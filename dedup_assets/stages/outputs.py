@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from dedup_assets.history.index import FIXED_VIEW
 from dedup_assets.kernels.jit import Numbers
 from dedup_assets.matching.spans import locate
+from dedup_assets.memory import give_back
 from dedup_assets.readers.columns import conformed
 from dedup_assets.stages.edited_text import edited_rows
 from dedup_assets.stages.step import Step, as_rows
@@ -50,6 +51,7 @@ def write_outputs(step: Step, wanted: Numbers) -> dict[int, str]:
         marks=as_rows(marks.drop_columns("passage_id")),
         passage_ids=marks["passage_id"],
     )
+    give_back()  # the matching is over
     step.workers.run(parts.write, _parts(step))
     texts = parts.texts
     del parts
@@ -156,7 +158,7 @@ class _Parts:
         own = slice(*self.marks[:, 0].searchsorted([first, first + shard.count]))
         marks = self.marks[own]
         starts, ends = (
-            locate(record_texts(rows, shard.text), FIXED_VIEW, marks - np.array([first, 0, 0]))
+            locate(record_texts(rows, shard.text, validated=True), FIXED_VIEW, marks - np.array([first, 0, 0]))
             if len(marks)
             else marks[:, 1:]
         ).T

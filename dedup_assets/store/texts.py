@@ -67,10 +67,13 @@ def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pa.chunked_array([spelled(column.to_pylist())])
 
 
-def record_texts(table: pa.Table, names: Sequence[str]) -> pa.Array:
+def record_texts(table: pa.Table, names: Sequence[str], validated: bool = False) -> pa.Array:
     """Return each row's text as valid UTF-8, with "" for none. Several columns are parted by PART_BREAK."""
     table = with_inner_columns(table, names)
-    columns = [_one_column(table[name]) if name in table.column_names else pa.repeat("", len(table)) for name in names]
+    columns = [
+        _one_column(table[name], validated) if name in table.column_names else pa.repeat("", len(table))
+        for name in names
+    ]
     if len(columns) == 1:
         return columns[0]
     columns = [column.cast(pa.large_string()) for column in columns]
@@ -82,7 +85,7 @@ def _large(text: str) -> pa.Scalar:
     return pa.scalar(text, pa.large_string())
 
 
-def _one_column(column: pa.ChunkedArray) -> pa.Array:
+def _one_column(column: pa.ChunkedArray, validated: bool) -> pa.Array:
     if holds_messages(column.type):
         column = pa.chunked_array([_dialogues(column.combine_chunks())])
     elif column.type == pa.list_(pa.null()):
@@ -92,7 +95,7 @@ def _one_column(column: pa.ChunkedArray) -> pa.Array:
     elif column.num_chunks != 1 or column.type not in _STRINGS[:2]:
         column = column.cast(pa.large_string())
     strings = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-    strings.validate(full=True)
+    strings.validate(full=not validated)
     return strings.fill_null("") if strings.null_count else strings
 
 
