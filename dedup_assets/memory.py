@@ -7,7 +7,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, Generic, TypeVar
 
@@ -101,12 +101,15 @@ def watched(limit: int) -> Iterator[None]:
     process, done = psutil.Process(), threading.Event()
 
     def watch() -> None:
-        unmappable = 0  # libraries, and what the last time left
-        while not done.wait(_WATCH_SECONDS):
+        unmappable, pause = 0, _WATCH_SECONDS  # libraries, and what the last time left
+        while not done.wait(pause):
             used = process.memory_info()
             if used.rss > _FULL * limit and getattr(used, "shared", used.rss) > unmappable + limit // 20:
-                _unmap()
+                _advise(mmap.MADV_DONTNEED)
+                # With huge pages, a thousand scattered reads would map gigabytes again before the next look.
+                _advise(getattr(mmap, "MADV_NOHUGEPAGE", mmap.MADV_NORMAL))
                 unmappable = min(getattr(process.memory_info(), "shared", 0), limit // 8)
+            pause = _WATCH_SECONDS / (1 if used.rss < limit // 3 else 5)
 
     threading.Thread(target=watch, daemon=True).start()
     try:
@@ -119,7 +122,7 @@ def give_back(limit: int = 0) -> None:
     """Return mapped pages and what the allocators keep for reuse, if they take much of a limit."""
     used = psutil.Process().memory_info()
     if getattr(used, "shared", 0) > limit // 6:
-        _unmap()
+        _advise(mmap.MADV_DONTNEED)
     if used.rss > limit // 3:
         vars(_rooms).clear()
         pa.default_memory_pool().release_unused()
@@ -127,7 +130,8 @@ def give_back(limit: int = 0) -> None:
             trim(0)
 
 
-def _unmap() -> None:
+def _advise(advice: int) -> None:
     for reference in _mappings.valuerefs():
         if (mapping := reference()) is not None:
-            mapping.madvise(mmap.MADV_DONTNEED)
+            with suppress(OSError):  # a system without huge pages
+                mapping.madvise(advice)

@@ -20,6 +20,7 @@ from dedup_assets.memory import Scalar, Spool, zeros_in_file
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
+ROW_GROUP = 122_880  # DuckDB writes batches of this size once, and others twice
 _DUCKDB_SHARE = 0.8  # of the memory, which is its default limit
 _ARRAYS_IN_MEMORY = 64  # an array that takes more than one such share of the memory lies in a file
 
@@ -126,6 +127,6 @@ def batches(weights: NDArray[np.int64], limit: int) -> list[slice]:
     return [slice(start, end) for start, end in pairwise(cuts)]
 
 
-def slices(count: int, size: int = 1 << 17) -> list[slice]:
+def slices(count: int, size: int = ROW_GROUP) -> list[slice]:
     """Cut a sequence into runs of one size."""
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]

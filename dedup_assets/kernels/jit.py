@@ -26,7 +26,7 @@ Scalar = TypeVar("Scalar", bound=np.generic)
 # numba notices a change only in a kernel's own file, not in the kernels that it calls. So the cache is named for them
 # all.
 _SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
-_CACHE = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_dir("dedup"), _SOURCES.hexdigest()[:16])
+CACHE = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_dir("dedup"), _SOURCES.hexdigest()[:16])
 _ALLOCATORS = {"empty", "zeros", "new_bench", "new_finder"}
 
 
@@ -36,7 +36,7 @@ def kernel(function: Function) -> Function:
     # are made inside one need it. A kernel that allocates in some other way fails to compile.
     allocates = not _ALLOCATORS.isdisjoint(function.__code__.co_names)
     config, compiler = cast(Any, numba.config), cast(Any, numba.njit)
-    usual, config.CACHE_DIR = config.CACHE_DIR, str(_CACHE)
+    usual, config.CACHE_DIR = config.CACHE_DIR, str(CACHE)
     try:
         return cast(Function, compiler(cache=True, nogil=True, error_model="numpy", _nrt=allocates)(function))
     finally:

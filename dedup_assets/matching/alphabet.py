@@ -21,6 +21,7 @@ from dedup_assets.kernels.folding import (
     Alphabet,
 )
 from dedup_assets.kernels.jit import Hashes
+from dedup_assets.matching.tables import remembered
 
 RULES_VERSION = 1
 
@@ -103,11 +104,16 @@ def settle_run(run: str, fold_case: bool) -> str:
 def alphabet(fold_case: bool) -> Alphabet:
     """Return the tables, built once."""
     with _building:
-        return _build(fold_case)
+        return _loaded(fold_case)
 
 
 @cache
-def _build(fold_case: bool) -> Alphabet:
+def _loaded(fold_case: bool) -> Alphabet:
+    traits, starts, spellings, simple = remembered(_tables, fold_case)
+    return Alphabet(traits, starts, spellings, simple, fold_case)
+
+
+def _tables(fold_case: bool) -> list[Hashes]:
     codes = np.fromiter(chain(range(0x20000), range(0x2F800, 0x2FA20), range(0xE0100, 0xE01F0)), np.int64)
     characters = list(map(chr, codes.tolist()))
     traits = np.zeros(sys.maxunicode + 1, np.uint32)
@@ -141,7 +147,7 @@ def _build(fold_case: bool) -> Alphabet:
     spellings = np.repeat(np.arange(len(traits), dtype=np.uint32), lengths)
     spellings[is_changed[spellings]] = np.frombuffer("".join(spelled).encode("utf-32-le"), np.uint32)
     starts = np.cumulative_sum(lengths, dtype=np.uint32, include_initial=True)
-    return Alphabet(traits, starts, spellings, _simple(traits, lengths, spellings[starts[:0x10000]]), fold_case)
+    return [traits, starts, spellings, _simple(traits, lengths, spellings[starts[:0x10000]])]
 
 
 def _simple(traits: Hashes, lengths: Hashes, letters: Hashes) -> Hashes:

@@ -1,5 +1,6 @@
 """MinHash signatures with datasketch's permutations, and the index of their bands."""
 
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -10,18 +11,23 @@ from dedup_assets.kernels.jit import Flags, Hashes, Keys, Numbers
 from dedup_assets.matching.bands import Scheme
 from dedup_assets.matching.collection import Collection
 from dedup_assets.matching.index import KeyIndex
+from dedup_assets.matching.tables import remembered
 from dedup_assets.workers import Workers
 
 SEED = 1
 
 
 @cache
-def _permutations(count: int) -> Hashes:
+def _permutations(count: int) -> Sequence[Hashes]:
+    return remembered(_padded_permutations, count)
+
+
+def _padded_permutations(count: int) -> list[Hashes]:
     """Return factors and terms, padded so that the kernel's vector loop has no remainder."""
-    from datasketch import MinHash  # it loads SciPy, which a run that signs nothing can spare
+    from datasketch import MinHash  # it loads SciPy
 
     permutations = np.asarray(MinHash(count, seed=SEED, scheme="affine32").permutations, np.uint32)
-    return np.pad(permutations, ((0, 0), (0, -count % shingles.PERMUTATION_BLOCK)))
+    return list(np.pad(permutations, ((0, 0), (0, -count % shingles.PERMUTATION_BLOCK))))
 
 
 def signatures(collection: Collection, records: Numbers, width: int, count: int) -> Hashes:

@@ -1,7 +1,6 @@
 """Every input row, stored once, and a table of who each record is."""
 
 from dataclasses import asdict
-from itertools import accumulate
 
 import numpy as np
 import polars as pl
@@ -18,6 +17,7 @@ from dedup_assets.stages.step import Step
 from dedup_assets.store.files import link_file, require_room
 from dedup_assets.store.records import SCHEMA, Records
 from dedup_assets.store.stage_files import TABLES, Built, Facts
+from dedup_assets.workers import slices
 
 MOST_UNNAMED_SOURCES = 20
 REJECTED = pa.schema({"file": pa.string(), "line": pa.int64(), "reason": pa.string(), "content": pa.large_binary()})
@@ -46,15 +46,14 @@ def build(step: Step) -> Facts:
         },
     )
 
-    def numbered(batch: pa.RecordBatch, first: int) -> pa.RecordBatch:
-        values = pa.concat_arrays([batch["source"].dictionary, pa.nulls(1, pa.large_string())])
+    def numbered(rows: slice) -> pa.RecordBatch:
+        rest = {name: who.rest[name][rows].combine_chunks() for name in who.rest.column_names}
+        values = pa.concat_arrays([rest["source"].dictionary, pa.nulls(1, pa.large_string())])
         codes = pc.index_in(values, sources["value"]).fill_null(0).to_numpy().astype(np.uint32)
-        own = {"record": np.arange(first, first + len(batch), dtype=np.uint32), "id": who.ids[first:][: len(batch)]}
-        rest = {name: batch[name] for name in batch.column_names}
-        return pa.record_batch(own | rest | {"source_code": codes[batch["source"].indices.fill_null(-1).to_numpy()]})
+        own = {"record": np.arange(rows.start, rows.stop, dtype=np.uint32), "id": who.ids[rows]}
+        return pa.record_batch(own | rest | {"source_code": codes[rest["source"].indices.fill_null(-1).to_numpy()]})
 
-    parts = who.rest.to_batches()
-    step.db.save("snapshot_inputs", map(numbered, parts, accumulate(map(len, parts), initial=0)), id="zstd")
+    step.db.save("snapshot_inputs", map(numbered, slices(len(records))), id="zstd")
     step.memo["ids"] = who.ids
     return facts | {"records": len(records), "sources": len(sources), "shards": list(map(asdict, records.shards))}
 

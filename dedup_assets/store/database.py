@@ -10,11 +10,12 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from dedup_assets.workers import ROW_GROUP
+
 STORAGE_VERSION = "v1.4.0"
 
 Connect = Callable[[dict[str, Any]], AbstractContextManager[duckdb.DuckDBPyConnection]]
 
-_BATCH_ROWS = 122_880  # one row group
 _LEAST_MEMORY = 128_000_000
 _SQL = Path(__file__).parents[1] / "sql"
 
@@ -32,6 +33,7 @@ def connection_config(threads: int, memory: int, spill: Path) -> dict[str, Any]:
         "temp_directory": str(spill),
         "storage_compatibility_version": STORAGE_VERSION,
         "fsync_mode": "none",  # publishing flushes what has to last
+        "write_buffer_row_group_count": 1,
         "autoinstall_known_extensions": False,
         "python_enable_replacements": False,
     }
@@ -91,7 +93,8 @@ class Database:
             first = next(rows)
             self._connection.register("unsaved", pa.RecordBatchReader.from_batches(first.schema, chain([first], rows)))
         else:
-            self.lend("unsaved", rows)
+            table = rows if isinstance(rows, pa.Table) else pa.table(dict(rows))
+            self.lend("unsaved", pa.Table.from_batches(table.to_batches(ROW_GROUP), table.schema))
         unsaved = self._connection.table("unsaved")
         columns = (
             f'"{column}" {kind}' + (f" USING COMPRESSION {packing[column]}" if column in packing else "")
@@ -108,7 +111,7 @@ class Database:
 
     def stream(self, name: str, *columns: str) -> Iterator[pa.Table]:
         """Do `read` a part at a time. No other query may run until the last is taken."""
-        return (pa.table(batch) for batch in self._columns(name, columns).to_arrow_reader(_BATCH_ROWS))
+        return (pa.table(batch) for batch in self._columns(name, columns).to_arrow_reader(ROW_GROUP))
 
     def _columns(self, name: str, columns: Sequence[str]) -> duckdb.DuckDBPyRelation:
         return self._connection.table(name).select(*(map(duckdb.ColumnExpression, columns) if columns else ["*"]))
