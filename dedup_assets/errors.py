@@ -11,3 +11,8 @@ class ImpossibleSplitError(DedupError):
 
 class CheckFailedError(Exception):
     """A blocking check failed, so nothing was published."""
+
+
+def counted(count: int, noun: str) -> str:
+    """Write "1 file" or "2 files", for a message."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"

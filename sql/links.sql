@@ -66,12 +66,11 @@ FROM snapshot_links AS history
 SEMI JOIN decontaminated_set AS kept ON history.record = kept.record;
 
 SELECT
-    own.id,
-    coalesce(kept_links.earlier_id, theirs.id) AS other_id,
-    kept_links.other_snapshot,
-    kept_links.relationship,
-    kept_links.similarity
+    record,
+    other,
+    earlier_id,
+    other_snapshot,
+    relationship,
+    similarity
 FROM kept_links
-INNER JOIN snapshot_inputs AS own ON kept_links.record = own.record
-LEFT JOIN snapshot_inputs AS theirs ON kept_links.other = theirs.record
-ORDER BY kept_links.record, kept_links.other_snapshot, kept_links.relationship;
+ORDER BY record, other_snapshot, relationship;

@@ -10,9 +10,10 @@ SELECT
     relationship,
     similarity
 FROM placements
-UNION ALL BY NAME
+UNION ALL
 SELECT
     record,
+    NULL AS leader,
     'earlier_snapshot' AS removed_by,
     relationship,
     similarity

@@ -9,13 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dedup_assets.errors import DedupError
 from dedup_assets.kernels.jit import Flags, Numbers
 from dedup_assets.matching.strings import StringTable, hashes_of, strings_of
 from dedup_assets.stages.outputs import ADDED_COLUMNS
 from dedup_assets.stages.run_report import REMOVED_KEYS
 from dedup_assets.stages.step import Step, numbers
-from dedup_assets.store.records import open_parquet, reading
+from dedup_assets.store.records import open_parquet, part_files, reading
 
 FATES = [*REMOVED_KEYS, None]
 _CODED = ["source", "file", "canonical_snapshot", "removed_by", "relationship"]
@@ -52,7 +51,7 @@ class Claims:
     @classmethod
     def read(cls, step: Step, folder: Path) -> "Claims":
         """Read `decisions/`."""
-        reader, paths = _Reader(step), _parts(folder / "decisions")
+        reader, paths = _Reader(step), part_files(folder / "decisions")
         firsts = np.cumsum([0, *map(_row_count, paths)]).tolist()
         parts = list(step.workers.map(lambda task: reader.read(*task), list(zip(paths, firsts, strict=False))))
         tallies, removed, fates, extremes = zip(*parts, strict=True)
@@ -79,7 +78,7 @@ def delivered(step: Step, folder: Path) -> tuple[int, int]:
             table = file.read(ADDED_COLUMNS.names, use_threads=False)
         return len(table), _digest(table, slice(None))
 
-    counts, digests = zip(*step.workers.map(read, _parts(folder / "kept")), strict=True)
+    counts, digests = zip(*step.workers.map(read, part_files(folder / "kept")), strict=True)
     return sum(counts), sum(digests) % 2**64
 
 
@@ -129,12 +128,6 @@ class _Reader:
             "is_leak": fates[rows] == FATES.index("decontam"),
         }
         return pa.table(columns)
-
-
-def _parts(folder: Path) -> list[Path]:
-    if not (paths := sorted(folder.glob("*.parquet"))):
-        raise DedupError(f"{folder} has no Parquet file.")
-    return paths
 
 
 def _row_count(path: Path) -> int:

@@ -14,6 +14,7 @@ from dedup_assets.checks.evidence import Evidence, Verdict
 from dedup_assets.kernels.jit import Flags, Scores
 from dedup_assets.kernels.overlap import FAILED
 from dedup_assets.matching.pairs import rescore
+from dedup_assets.matching.strings import StringTable, strings_of
 from dedup_assets.settings import Rules
 from dedup_assets.stages.containment_links import Holding
 from dedup_assets.stages.meaning import Paraphrasing
@@ -115,10 +116,11 @@ def _across(step: Step, rules: Rules, pairs: pa.Table, snapshot: str) -> tuple[S
     scores, same = np.full(len(pairs), FAILED), np.zeros(len(pairs), np.bool_)
     if snapshot in step.job.neighbours.kept:
         crossing = Crossing(step, step.earlier(snapshot), rules)
-        kept = crossing.earlier.survivors.records
-        places = numbers(pc.index_in(pairs["earlier_id"], crossing.earlier.decisions["id"].take(kept)).fill_null(-1))
-        named = places >= 0
-        records, partners = numbers(pairs["first_copy"])[named], kept[places[named]]
+        places = StringTable(strings_of(crossing.earlier.decisions["id"]), step.workers).find(
+            strings_of(pairs["earlier_id"].combine_chunks())
+        )
+        named = (places >= 0) & (crossing.earlier.survivors.places[places] > 0)
+        records, partners = numbers(pairs["first_copy"])[named], places[named]
         found, same[named] = crossing.score(records, partners)
         scores[named] = np.where(crossing.may_remove(records, partners, same[named]), found, FAILED)
     return scores, same

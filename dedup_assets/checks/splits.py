@@ -1,5 +1,6 @@
 """no_cluster_spans_splits"""
 
+import glob
 from dataclasses import replace
 
 import numpy as np
@@ -98,13 +99,14 @@ def _kept_texts(evidence: Evidence, records: Numbers) -> pa.Array:
 def _made_splits(evidence: Evidence) -> Verdict:
     step, wanted = evidence.step, evidence.step.settings.split
     evidence.show_decisions()
-    table = read_table(evidence.folder / "splits", ["id", "split"])
-    step.db.lend("written_splits", table)
-    step.db.lend("written_links", read_table(evidence.folder / "links"))
-    found = step.db.row("checks/made_splits", snapshot=step.job.snapshot)
+    found = step.db.row("checks/made_splits", snapshot=step.job.snapshot, folder=glob.escape(str(evidence.folder)))
     if found["misplaced"]:
         return Verdict.of({"records without their own split": found["misplaced"]}, "")
-    sides = pl.Series(table["split"]).replace_strict(NAMES, range(len(NAMES))).to_numpy(writable=True)
+    sides = (
+        pl.Series(read_table(evidence.folder / "splits", ["split"])[0])
+        .replace_strict(NAMES, range(len(NAMES)))
+        .to_numpy(writable=True)
+    )
     ties, training = entity_ties(step), sides == TRAIN
     return Verdict.of(
         {

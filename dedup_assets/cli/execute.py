@@ -1,5 +1,7 @@
 """Carrying out a planned job for a command."""
 
+import gc
+
 from dedup_assets.checks import suite_process
 from dedup_assets.cli.progress import progress_bars
 from dedup_assets.cli.summary import summarize
@@ -21,6 +23,7 @@ def execute(job: Job) -> None:
         suite_process.start()
         from dedup_assets.orchestration.launch import materialize
 
+        gc.freeze()  # what the imports made need never be searched for garbage
         with progress_bars() as observer:
             materialize(job, observer)
         verdicts = observer.verdicts

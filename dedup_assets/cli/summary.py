@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from dedup_assets.checks.evidence import Verdict
+from dedup_assets.errors import counted
 from dedup_assets.pages import LAYERS, REMOVALS
 
 _LINKS = {
@@ -26,7 +27,7 @@ def summarize(report: Mapping[str, Any], verdicts: Mapping[str, Verdict]) -> str
     shown = {"exact_removed", "near_dup_removed", *["decontam_removed"] * bool(against)}
     labels = REMOVALS | {"decontam_removed": f"{REMOVALS['decontam_removed']} (against {against})"}
     files = len(report["input_files"])
-    rows = [(f"{report['input_records']:,}", f"records in {files:,} file{'s' * (files != 1)}")]
+    rows = [(f"{report['input_records']:,}", f"records in {counted(files, 'file')}")]
     rows += [(f"{-report[key]:,}", label) for key, label in labels.items() if report[key] or key in shown]
     rows += [(f"{report['output_records']:,}", "kept")]
     width = max(len(count) for count, _ in rows)

@@ -29,9 +29,20 @@ class SecondTests:
     @property
     def any(self) -> bool:
         """Whether there is anything to test."""
-        near, careful = self.rules.near, self.removing and self.rules.keep.may_lose != "anything"
-        asked = near.must_agree or near.edit_similarity or near.differences == "noise" or near.confirmation
-        return bool(asked or self.by_parts or careful)
+        return bool(self.asked or self.by_parts)
+
+    @property
+    def asked(self) -> list[str]:
+        """The settings that ask for a test."""
+        near = self.rules.near
+        settings = {
+            f"near.must_agree ({', '.join(near.must_agree)})": near.must_agree,
+            "near.edit_similarity": near.edit_similarity,
+            "near.differences": near.differences == "noise",
+            "near.confirmation": near.confirmation,
+            "keep.may_lose": self.removing and self.rules.keep.may_lose != "anything",
+        }
+        return [name for name, value in settings.items() if value]
 
     def for_containment(self) -> "SecondTests":
         """Return the tests of a record against one that holds it."""

@@ -22,11 +22,12 @@ from dedup_assets.matching.collection import Collection
 from dedup_assets.matching.index import KeyIndex
 from dedup_assets.matching.minhash import SEED, is_long_enough
 from dedup_assets.matching.simhash import SimHashes
+from dedup_assets.matching.strings import spooled
 from dedup_assets.matching.text import View
 from dedup_assets.memory import mapped_npy
 from dedup_assets.store.files import files_under, flush, read_json, write_json
 from dedup_assets.store.published import Published
-from dedup_assets.store.records import read_table
+from dedup_assets.store.records import read_table, table_parts
 from dedup_assets.workers import Workers
 
 FIXED_VIEW = View()
@@ -51,8 +52,9 @@ def write_entries(folder: Path, entries: np.ndarray, marks: Numbers, sources: li
 class StoredIndex:
     """A published snapshot, opened for searching."""
 
-    def __init__(self, result: Published) -> None:
+    def __init__(self, result: Published, workers: Workers) -> None:
         self.result, self.name, folder = result, result.manifest.snapshot, result.folder / "index"
+        self._workers = workers
         theirs = result.manifest.index_rules
         if differing := [
             f"{key} {theirs.get(key)}, not {value}" for key, value in INDEX_RULES.items() if theirs.get(key) != value
@@ -62,7 +64,9 @@ class StoredIndex:
                 "Rebuild it with dedup backfill."
             )
         result.require_intact("index/", "decisions/")
-        self.collection = Collection.open(folder / "texts", FIXED_VIEW).with_marks(np.load(folder / "marks.npy"))
+        self.collection = Collection.open(folder / "texts", FIXED_VIEW, workers).with_marks(
+            np.load(folder / "marks.npy"), workers
+        )
         self.bands = KeyIndex.open(folder / "bands.index")
         self.sources: list[str | None] = read_json(folder / "sources.json")
         self._entries = mapped_npy(folder / "entries.npy")
@@ -82,8 +86,9 @@ class StoredIndex:
     @cached_property
     def decisions(self) -> pa.RecordBatch:
         """Every record's id, and whether it is kept."""
-        table = read_table(self.result.folder / "decisions", ["id", "kept"])
-        return pa.record_batch([column.combine_chunks() for column in table.columns], schema=table.schema)
+        folder = self.result.folder / "decisions"
+        ids = spooled((chunk for part in table_parts(folder, ["id"]) for chunk in part[0].chunks), self._workers)
+        return pa.record_batch({"id": ids, "kept": read_table(folder, ["kept"])[0].combine_chunks()})
 
     def simhashes(self, workers: Workers) -> SimHashes:
         """Return the SimHash tables. The first use builds them inside the result, so that they are deleted with it."""

@@ -132,7 +132,9 @@ class Lookup:
         while True:
             folders = self._folders()
             try:
-                self._open = {folder: self._open.get(folder) or self._opened(folder) for folder in folders}
+                self._open = {
+                    folder: self._open.get(folder) or self._opened(folder, self._workers) for folder in folders
+                }
                 return list(self._open.values())
             except (DedupError, OSError):
                 if folders == self._folders():
@@ -142,8 +144,8 @@ class Lookup:
         return [self._output.link(name).resolve() for name in self._output.snapshots()]
 
     @staticmethod
-    def _opened(folder: Path) -> StoredIndex:
-        index = StoredIndex(Published.open(folder))
+    def _opened(folder: Path, workers: Workers) -> StoredIndex:
+        index = StoredIndex(Published.open(folder), workers)
         _ = index.decisions  # read now, while the files are sure to be there
         return index
 

@@ -155,7 +155,7 @@ def _simple(traits: Hashes, lengths: Hashes, letters: Hashes) -> Hashes:
     follow, own_follow = (np.searchsorted([0x80, 0x800, 0x10000], each, "right") for each in (letters, codes))
     kinds, tail = traits[letters] & 255, 0x80 | letters & 63
     two, three = 0xC0 | letters >> 6 | tail << 8, 0xE0 | letters >> 12 | (0x80 | letters >> 6 & 63) << 8 | tail << 16
-    top = kinds | SIMPLE | np.where(traits[codes] & TAKES_NEXT, OPEN, 0)
+    top = kinds | SIMPLE | np.where((traits[codes] & TAKES_NEXT > 0) | ((codes > 32) & (codes < 128)), OPEN, 0)
     plain = (lengths[codes] == 1) & (follow == own_follow) & (traits[codes] & (JOINS_PREVIOUS | 0xFFFF << 16) == 0)
     plain &= (kinds & SPACE == 0) | (codes == 32)
     return np.where(plain, np.choose(follow, [letters, two, three, 0]) | top << 24, 0).astype(np.uint32)

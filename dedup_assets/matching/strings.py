@@ -1,7 +1,6 @@
 """Large arrays of strings, searched and sorted without a copy of them."""
 
 from collections.abc import Iterable
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +8,6 @@ import pyarrow as pa
 from dedup_assets.kernels import strings as kernels
 from dedup_assets.kernels.jit import Bytes, Hashes, Keys, Numbers, frozen
 from dedup_assets.kernels.strings import Strings
-from dedup_assets.memory import Spool
 from dedup_assets.workers import Workers, slices
 
 _RUN = 1 << 16
@@ -28,9 +26,9 @@ def rows_as_strings(rows: Bytes) -> Strings:
     return Strings(frozen(rows).ravel(), frozen(np.arange(len(rows) + 1) * rows.shape[1]))
 
 
-def spooled(chunks: Iterable[pa.Array], scratch: Path | None) -> pa.Array:
-    """Concatenate strings without nulls into one array that lies in nameless files."""
-    data, offsets = Spool(np.uint8, scratch), Spool(np.int64, scratch)
+def spooled(chunks: Iterable[pa.Array], workers: Workers) -> pa.Array:
+    """Concatenate strings without nulls into one array, which lies in files if it is large."""
+    data, offsets = workers.spool(np.uint8), workers.spool(np.int64)
     offsets.append(np.zeros(1))
     for own, bounds in map(strings_of, filter(len, chunks)):
         offsets.append(bounds[1:] + (data.count - bounds[0]))

@@ -1,6 +1,7 @@
 """What changed between two results: settings, counts, and the fates of records."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,19 +9,13 @@ from typing import Any
 
 import polars as pl
 
+from dedup_assets.pages.fates import FATE, KINDS, changed_fates
 from dedup_assets.settings import Settings
 from dedup_assets.store.files import read_json
-from dedup_assets.store.records import read_table
+from dedup_assets.workers import Workers
 
-KINDS = {
-    "now_removed": "were kept, and are now removed",
-    "now_kept": "were removed, and are now kept",
-    "other_reason": "are removed for another record or by another stage",
-    "only_before": "are only in the first",
-    "only_after": "are only in the second",
-}
 _COUNTS = ("_removed", "put_records", "edited_records", "leaked_records")
-_FATE = ["kept", "removed_by", "canonical_id"]
+_ORDER = ["place", "names_lost"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,42 +28,15 @@ class Changes:
 
     @classmethod
     def between(cls, before: Path, after: Path) -> "Changes":
-        """Compare two folders of outputs. Records are the same if their ids are."""
-        reports = [read_json(folder / "report.json") for folder in (before, after)]
-        # Read afresh, so that a setting which an earlier version lacked has its default.
-        settings = [dict(_flat(Settings.model_validate(report["settings"]).stated())) for report in reports]
-        counts = [{key: report[key] for key in report if key.endswith(_COUNTS)} for report in reports]
-        fates = [
-            pl.DataFrame(read_table(folder / "decisions", ["id", *_FATE])).rename(
-                {name: f"{name}_{when}" for name in _FATE}
-            )
-            for folder, when in ((before, "before"), (after, "after"))
-        ]
-        both = fates[0].join(fates[1], on="id", how="full", coalesce=True, maintain_order="right_left")
-        was, now = pl.col("kept_before"), pl.col("kept_after")
-        otherwise = pl.any_horizontal(
-            pl.col(f"{name}_before").ne_missing(pl.col(f"{name}_after")) for name in _FATE[1:]
-        )
-        conditions = [was & ~now, ~was & now, ~was & ~now & otherwise, now.is_null(), was.is_null()]
-        change = pl.coalesce(pl.when(each).then(pl.lit(kind)) for kind, each in zip(KINDS, conditions, strict=True))
-        records = both.select("id", change.alias("change"), pl.exclude("id")).drop_nulls("change")
-        return cls(_differing(*settings), _differing(*counts), records)
+        """Compare two folders of outputs."""
+        records = pl.concat(changed_fates(before, after, Settings().resources.workers()))
+        records = records.sort("place", nulls_last=True, maintain_order=True).drop(_ORDER)
+        return cls(*_reported(before, after), records)
 
     @property
     def totals(self) -> dict[str, int]:
         """The number of records for each kind of change that occurs."""
-        found = dict(self.records["change"].value_counts().rows())
-        return {kind: found[kind] for kind in KINDS if kind in found}
-
-    def examples(self, count: int) -> list[dict[str, Any]]:
-        """Return the first changes of each kind, without those that name a record which has left."""
-        left = self.records.filter(change="only_before")["id"].implode()
-        shared = self.records.drop_nulls(["kept_before", "kept_after"]).filter(
-            ~pl.col("canonical_id_before").is_in(left).fill_null(value=False)
-        )
-        return (
-            shared.filter(pl.int_range(pl.len()).over("change") < count).sort("change", maintain_order=True).to_dicts()
-        )
+        return _in_order(dict(self.records["change"].value_counts().rows()))
 
     def describe(self, shown: int = 5) -> str:
         """Say it in lines of text."""
@@ -88,9 +56,33 @@ class Changes:
         return self.describe()
 
 
+def in_brief(before: Path, after: Path, shown: int, workers: Workers) -> dict[str, Any]:
+    """Count the changes, and give the first of each kind that name no record which has left. No more are held."""
+    totals, examples = Counter[str](), list[pl.DataFrame]()
+    for rows in changed_fates(before, after, workers):
+        totals.update(dict(rows["change"].value_counts().rows()))
+        shared = pl.concat([*examples, rows.drop_nulls(["kept_before", "kept_after"]).filter(~pl.col("names_lost"))])
+        examples = [shared.sort("change", "place").filter(pl.int_range(pl.len()).over("change") < shown)]
+    settings, counts = _reported(before, after)
+    listed = examples[0].drop(_ORDER).to_dicts()
+    return {"settings": settings, "counts": counts, "records": _in_order(totals), "examples": listed}
+
+
+def _reported(before: Path, after: Path) -> tuple[dict[str, tuple[Any, Any]], dict[str, tuple[int, int]]]:
+    reports = [read_json(folder / "report.json") for folder in (before, after)]
+    # Read afresh, so that a setting which an earlier version lacked has its default.
+    settings = [dict(_flat(Settings.model_validate(report["settings"]).stated())) for report in reports]
+    counts = [{key: report[key] for key in report if key.endswith(_COUNTS)} for report in reports]
+    return _differing(*settings), _differing(*counts)
+
+
+def _in_order(totals: Mapping[str, int]) -> dict[str, int]:
+    return {kind: totals[kind] for kind in KINDS if kind in totals}
+
+
 def fate(row: Mapping[str, Any], when: str) -> str:
     """Say what happened to a record in one of the results."""
-    kept, stage, canonical = (row[f"{name}_{when}"] for name in _FATE)
+    kept, stage, canonical = (row[f"{name}_{when}"] for name in FATE)
     return "absent" if kept is None else "kept" if kept else stage + f" for {canonical!r}" * bool(canonical)
 
 

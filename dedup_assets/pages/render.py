@@ -11,7 +11,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from dedup_assets.pages import REMOVALS
-from dedup_assets.pages.changes import KINDS, fate
+from dedup_assets.pages.changes import fate
+from dedup_assets.pages.fates import KINDS
 from dedup_assets.pages.rules import rules_in_words
 
 _FOLDER = Path(__file__).with_name("templates")

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from dedup_assets.comparing.second_tests import SecondTests
 from dedup_assets.settings import Rules, Settings
 
 _DONE = {"remove": "removed", "flag": "only linked"}
@@ -30,14 +31,6 @@ def _in_words(rules: Rules) -> str:
     ]
     if inside.action != "off":
         sentences.append(f"A record with {inside.threshold:.0%} of its text inside another is {_DONE[inside.action]}.")
-    second = {
-        f"near.must_agree ({', '.join(near.must_agree)})": near.must_agree,
-        "near.edit_similarity": near.edit_similarity,
-        "near.differences": near.differences == "noise",
-        "near.confirmation": near.confirmation,
-        "keep.may_lose": rules.keep.may_lose != "anything",
-    }
-    if tests := [name for name, asked in second.items() if asked]:
+    if tests := SecondTests(rules, structured=False).asked:
         sentences.append(f"A removal must also pass {', '.join(tests)}.")
-    order = [*(each.removesuffix("?") for each in rules.keep.rule), "smallest id"]
-    return " ".join([*sentences, f"Who stays: {', then '.join(order)}."])
+    return " ".join([*sentences, f"Who stays: {', then '.join(rules.keep.order)}."])

@@ -11,6 +11,7 @@ from typing import Literal
 
 import pyarrow as pa
 
+from dedup_assets.errors import counted
 from dedup_assets.readers.columns import Wanted
 from dedup_assets.readers.files import LONGEST_ROW, Source
 from dedup_assets.readers.grids import HEADER_WITHIN, column_names, header_place, is_blank, repeats, unnamed
@@ -68,7 +69,7 @@ def _chunks(source: Source, wanted: Wanted, lines: Iterator[str], encoding: str)
             problem = f"{len(taken)} lines could be a row each, or one row with a quoted cell. {_QUOTE_ADVICE}. "
             problem += "If they are not, --set input.quotes=true"
         elif header and not problem and not _fits(cells, header):
-            problem = f"it has {len(cells)} cell{'s' * (len(cells) > 1)}, and the header {len(header)}. "
+            problem = f"it has {counted(len(cells), 'cell')}, and the header {len(header)}. "
             problem += _QUOTE_ADVICE * ('"' in raw)
         if problem and not header:
             raise source.fault(problem, number)

@@ -23,7 +23,7 @@ _CODED = pa.dictionary(pa.int32(), pa.large_string())
 
 @dataclass(frozen=True)
 class Identities:
-    """`ids` lies in a file. `rest` has source, split and file as dictionaries, row, and id_rank, which breaks ties."""
+    """`rest` has source, split and file as dictionaries, row, and id_rank, which breaks ties."""
 
     ids: pa.Array
     rest: pa.Table
@@ -39,7 +39,7 @@ class Identities:
                 rests.append(pa.table(rest | {name: _coded(table[name]) for name in _NAMES}))
                 yield from table["id"].chunks
 
-        return cls(spooled(ids(), workers.scratch), pa.concat_tables(rests))
+        return cls(spooled(ids(), workers), pa.concat_tables(rests))
 
     def without(self, records: Numbers, workers: Workers) -> "Identities":
         """Leave some records out."""
@@ -61,7 +61,7 @@ def identities(stored: Ingested, workers: Workers) -> tuple[Identities, int]:
     order = np.concatenate([_sorted(found.ids, order[given[order]], numeric, workers), order[~given[order]]])
     id_rank = np.empty(len(order), np.uint32)
     id_rank[order] = np.arange(len(order), dtype=np.uint32)
-    ids = spooled(_suffixed(found.ids, later, turns), workers.scratch) if len(later) else found.ids
+    ids = spooled(_suffixed(found.ids, later, turns), workers) if len(later) else found.ids
     return Identities(ids, found.rest.drop_columns("given").append_column("id_rank", [id_rank])), len(later)
 
 

@@ -15,6 +15,7 @@ from dedup_assets.matching.pairs import score_pairs
 from dedup_assets.review.viewing import Decision, Viewed
 from dedup_assets.settings import Rules
 from dedup_assets.stages.containment_candidates import ContainmentRule
+from dedup_assets.stages.exact_groups import pools
 from dedup_assets.stages.sources import marks_evaluation, test_of, view_of
 from dedup_assets.stages.traits import Traits
 from dedup_assets.store.verdicts import pin_key
@@ -95,8 +96,9 @@ def _score(pair: Collection, own: int, other: int, test: Test) -> float:
 def _apart(result: Viewed, rules: Rules, one: Decision, other: Decision) -> Iterator[str]:
     if held := [each["id"] for each in (one, other) if is_evaluation(result, each)]:
         yield f"{held[0]!r} is an evaluation record, and those join no cluster"
-    theirs = result.settings.rules_for(other["source"])
-    if one["source"] != other["source"] and not (rules.scope.cross_source == "remove" and rules == theirs):
+    usual, named = pools(result.settings)
+    own, theirs = (named.get(each["source"] or "", usual) for each in (one, other))
+    if one["source"] != other["source"] and (own is None or own != theirs):
         yield "they are in different sources (scope.cross_source)"
     traits, rows = Traits(result.records, result.settings.columns, Workers(2)), [one["record"], other["record"]]
     if any(pl.Series(values).gather(rows).n_unique() > 1 for values in traits.parting(rules)):

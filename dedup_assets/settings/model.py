@@ -14,6 +14,7 @@ from dedup_assets.matching.bands import Scheme, choose_bands
 from dedup_assets.settings.profiles import over_profile
 from dedup_assets.workers import Workers, allowance
 
+LAST_RESORT = "smallest id"
 MOST_PERMUTATIONS = 4096
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 Location = Path | str
@@ -246,6 +247,11 @@ class Keep(Table):
     protect: Annotated[tuple[Annotated[str, AfterValidator(_condition)], ...], BeforeValidator(_listed)] = ()
     may_lose: Literal["anything", "heading", "nothing"] = "anything"
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+
+    @property
+    def order(self) -> list[str]:
+        """The rules by name, with the one that settles every tie."""
+        return [*(each.removesuffix("?") for each in self.rule), LAST_RESORT]
 
 
 class Scope(Table):

@@ -33,7 +33,7 @@ def build(step: Step) -> Facts:
             raise DedupError(
                 "Boilerplate and passages can be removed only from one column of plain text. Set their action to flag."
             )
-        training = step.flagged(step.db.read("decontaminated_set", "record")[0]) & ~step.flags("is_evaluation")
+        training = step.kept & ~step.flags("is_evaluation")
         kept, editable = step.in_rank_order(training), training & ~step.flags("is_protected")
         blocks = united(_NO_SPANS, *_boilerplate(step, editable & stripping))
         repeats = _repeats(step, kept, editable & cutting, blocks) if cutting.any() else []

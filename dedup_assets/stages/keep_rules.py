@@ -15,8 +15,6 @@ from dedup_assets.store.records import Shard
 from dedup_assets.store.texts import as_text, holds_strings
 from dedup_assets.workers import slices
 
-LAST_RESORT = "smallest id"
-
 # A word, number or initial as print has them, with the punctuation that may stand around it.
 _WELL_FORMED = (
     r"""^["'“‘«(\[£$€¿¡]*(\p{Lu}?[\p{Ll}\p{M}]{2,}|\p{Lu}{2,}|\p{Lu}\p{Ll}"""
@@ -40,7 +38,7 @@ def deciding_rules(step: Step, winners: Numbers, rivals: Numbers) -> tuple[list[
         rule, own = group.rules.keep.rule, group.members[winners]
         differs = (step.standings[winners[own]] != step.standings[rivals[own]])[:, : len(rule)]
         found[own] = len(names) + np.where(differs.any(axis=1), differs.argmax(axis=1), len(rule))
-        names += [*(each.removesuffix("?") for each in rule), LAST_RESORT]
+        names += group.rules.keep.order
     found[ranks[rivals] < ranks[winners]] = 0
     return names, found
 
@@ -55,7 +53,7 @@ def _dense_ranks(scores: Numbers | Scores) -> Numbers:
 
 def explicit_rules(rules: Rules) -> int:
     """Count the rules that come before `longest`. Containment, which keeps the longer record, never overrides them."""
-    return [*(rule.removesuffix("?") for rule in rules.keep.rule), "longest"].index("longest")
+    return [*rules.keep.order[:-1], "longest"].index("longest")
 
 
 def _scores(step: Step, traits: Traits, rule: str, seed: int) -> Numbers | Scores:

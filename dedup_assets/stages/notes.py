@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from dedup_assets.errors import counted
 from dedup_assets.matching.bands import WANTED_RECALL, candidate_probability
 from dedup_assets.stages.decontamination_report import notes_on_search
 from dedup_assets.stages.meaning import calibration_of, revision_of
@@ -74,7 +75,7 @@ def _on_input(step: Step, report: dict[str, Any]) -> Iterator[str]:
         yield f"Rows without text, which all stay: {blank:,}."
     if report["rejected_records"]:
         rows, files = report["rejected_records"] - report["rejected_files"], report["rejected_files"]
-        yield f"Set aside in rejected/, and not counted here: {_counted(rows, 'row')}, {_counted(files, 'file')}."
+        yield f"Set aside in rejected/, and not counted here: {counted(rows, 'row')}, {counted(files, 'file')}."
     if report["forgotten_records"]:
         yield f"Forgotten, and in none of these counts: {report['forgotten_records']:,}."
     if inputs["mixed_columns"]:
@@ -112,10 +113,6 @@ def _on_matching(step: Step, report: dict[str, Any]) -> Iterator[str]:
             f"The search was cut short for {report['capped_records']:,} records "
             "with very many look-alikes. Some may have a copy that stayed."
         )
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _some(names: list[str]) -> str:

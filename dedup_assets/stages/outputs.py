@@ -30,6 +30,7 @@ from dedup_assets.workers import batches
 
 ADDED_COLUMNS = pa.schema({"copy_count": pa.int64(), "cluster_id": pa.large_string()})
 _SHARDS_PER_PART, _RECORDS_PER_PART = 8, 1 << 17
+_ID_OF = {"record": "id", "other": "other_id", "group_leader": "group_id"}
 _ID_COLUMNS = ["id", "cluster_id", "family_id", "canonical_id"]
 
 
@@ -55,12 +56,12 @@ def write_outputs(step: Step, wanted: Numbers) -> dict[int, str]:
     step.workers.run(parts.write, _parts(step))
     texts = parts.texts
     del parts
-    write_parquet(step.folder / "links" / ONLY_PART, step.db.run("links", snapshot=snapshot))
+    _write_with_ids(step, "links", step.db.run_in_parts("links", snapshot=snapshot))
     _write_leaks(step)
     for name in ("evaluation_results", "ignored_phrases", "rejected"):
         write_parquet(step.folder / name / ONLY_PART, step.db.read(name))
     if step.settings.split.asked:
-        write_parquet(step.folder / "splits" / ONLY_PART, step.db.run("published_splits"))
+        _write_with_ids(step, "splits", step.db.run_in_parts("published_splits"))
     if step.settings.decontam.allowlist:
         (step.folder / ALLOWLIST).parent.mkdir()
         (step.folder / ALLOWLIST).write_text(step.job.allowlist, encoding="utf-8")
@@ -82,6 +83,23 @@ def _parts(step: Step) -> Iterator[_Part]:
         records = {"first": firsts[own.start], "stop": firsts[own.stop]}
         origins, fates = step.db.run("part_origins", **records), step.db.run("part_fates", **records)
         yield _Part(f"part-{number:05}.parquet", range(own.start, own.stop), origins, fates)
+
+
+def _write_with_ids(step: Step, table: str, parts: Iterator[pa.RecordBatch]) -> None:
+    """Turn record numbers into ids on the way to the file."""
+
+    def named(part: pa.RecordBatch) -> pa.RecordBatch:
+        columns = {
+            _ID_OF.get(name, name): step.ids.take(part[name]).cast(pa.string()) if name in _ID_OF else part[name]
+            for name in part.column_names
+        }
+        if (earlier := columns.pop("earlier_id", None)) is not None:
+            columns["other_id"] = pc.coalesce(earlier, columns["other_id"])
+        return pa.record_batch(columns)
+
+    with parquet_writer(step.folder / table / ONLY_PART, named(next(parts)).schema, list(_ID_OF.values())) as writer:
+        for part in parts:
+            writer.write_batch(named(part))
 
 
 def _write_leaks(step: Step) -> None:

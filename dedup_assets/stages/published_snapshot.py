@@ -6,7 +6,7 @@ from typing import Any
 from uuid import uuid4
 
 from dedup_assets.history.index import FIXED_VIEW, INDEX_RULES
-from dedup_assets.pages.changes import Changes
+from dedup_assets.pages.changes import in_brief
 from dedup_assets.pages.render import report_page
 from dedup_assets.stages import snapshot_index
 from dedup_assets.stages.run_report import EXHIBITS
@@ -27,7 +27,7 @@ def build(step: Step, checks: Mapping[str, tuple[bool, str]], store: UserStore) 
             if table.is_dir():
                 link_tree(table, folder / table.name)
         made = before["run_report"].folder
-        report = read_json(made / "report.json") | {"previous_run": _since(job.previous, made)}
+        report = read_json(made / "report.json") | {"previous_run": _since(step, made)}
         write_json(folder / "report.json", report)
         (folder / PAGE).write_text(report_page(report, read_json(made / EXHIBITS), checks), "utf-8", "backslashreplace")
         link_tree(before["snapshot_inputs"].folder, folder / "records")
@@ -64,17 +64,13 @@ def build(step: Step, checks: Mapping[str, tuple[bool, str]], store: UserStore) 
     return Published.open(folder)
 
 
-def _since(previous: Published | None, made: Path) -> dict[str, Any] | None:
+def _since(step: Step, made: Path) -> dict[str, Any] | None:
     """Compare with the result that is replaced. Records that have left it are only counted: some were forgotten."""
+    previous = step.job.previous
     if not previous or previous.damaged_files("decisions/") or previous.damaged_files("report.json"):
         return None
-    changes, stated = Changes.between(previous.folder, made), read_json(previous.folder / "report.json")
+    stated = read_json(previous.folder / "report.json")
     forgot = stated["forgotten_records"] != read_json(made / "report.json")["forgotten_records"]
     others_changed = stated["compared_with_snapshots"] and stated["earlier_snapshot_removed"]
-    return {
-        "run_id": stated["run_id"],
-        "settings": changes.settings,
-        "counts": changes.counts,
-        "records": changes.totals,
-        "examples": [] if forgot or others_changed else changes.examples(_CHANGES_SHOWN),
-    }
+    shown = 0 if forgot or others_changed else _CHANGES_SHOWN
+    return {"run_id": stated["run_id"]} | in_brief(previous.folder, made, shown, step.workers)

@@ -10,11 +10,11 @@ import xxhash
 from dedup_assets.history.index import ENTRY, FIXED_VIEW, write_entries
 from dedup_assets.matching.bands import candidate_probability
 from dedup_assets.settings import Rules
+from dedup_assets.settings.model import LAST_RESORT
 from dedup_assets.settings.profiles import merged
 from dedup_assets.stages.boilerplate_marks import SHOWN_CHARACTERS, excerpts
 from dedup_assets.stages.decontamination_report import describe_search
 from dedup_assets.stages.exhibits import Exhibits
-from dedup_assets.stages.keep_rules import LAST_RESORT
 from dedup_assets.stages.meaning import calibration_of, revision_of, threshold_of
 from dedup_assets.stages.notes import notes
 from dedup_assets.stages.outputs import write_outputs
@@ -63,7 +63,7 @@ def build(step: Step) -> Facts:
 
 def _index_entries(step: Step) -> np.ndarray:
     """List the distinct texts in rank order, the kept ones first."""
-    kept = step.flagged(step.db.read("decontaminated_set", "record")[0])
+    kept = step.kept
     texts = step.first_copies & ~step.flags("is_empty")
     records = np.concatenate([step.in_rank_order(texts & each).astype(np.uint32) for each in (kept, ~kept)])
     entries = np.empty(len(records), ENTRY)

@@ -19,6 +19,7 @@ from dedup_assets.store.records import SCHEMA, Records
 from dedup_assets.store.stage_files import TABLES, Built, Facts
 from dedup_assets.workers import slices
 
+MOST_RECORDS = 2**31 - 1
 MOST_UNNAMED_SOURCES = 20
 REJECTED = pa.schema({"file": pa.string(), "line": pa.int64(), "reason": pa.string(), "content": pa.large_binary()})
 
@@ -75,6 +76,8 @@ def _read(step: Step) -> tuple[Records, Identities, Facts]:
         cause = f" All was set aside. The first reason: {stored.rejected[0].reason}" if stored.rejected else ""
         raise DedupError(f"There are no records in {', '.join(file.label for file in files[:3])}.{cause}")
     step.db.lend("set_aside", pa.Table.from_pylist(list(map(asdict, stored.rejected)), REJECTED))
+    if len(stored.records) > MOST_RECORDS:
+        raise DedupError(f"A snapshot can have {MOST_RECORDS:,} records. Split the input into several snapshots.")
     require_room(step.folder, len(stored.records))
     who, repeated = identities(stored, step.workers)
     _refuse_addresses(who.rest["source"], step.settings)

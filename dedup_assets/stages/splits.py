@@ -9,9 +9,10 @@ from dedup_assets.errors import ImpossibleSplitError
 from dedup_assets.kernels.jit import Flags, Numbers, Scores
 from dedup_assets.stages.sources import side_of
 from dedup_assets.stages.split_groups import copies_across, entities, entity_ties
-from dedup_assets.stages.step import Step, as_rows, numbers
+from dedup_assets.stages.step import Step, as_rows
 from dedup_assets.stages.traits import NO_DAY, Traits
 from dedup_assets.store.stage_files import Facts
+from dedup_assets.workers import slices
 
 NAMES = ["train", "validation", "test"]
 TRAIN, VALIDATION, TEST = range(3)
@@ -29,8 +30,7 @@ def build(step: Step) -> Facts:
     groups, id_ranks = _groups(step), step.column("snapshot_inputs", "id_rank")
     by_id = id_ranks.argsort()
     leaders = by_id[np.unique(groups[by_id], return_index=True)[1]]
-    kept = np.zeros(len(groups), np.bool_)
-    kept[numbers(step.db.read("decontaminated_set", "record")["record"])] = True
+    kept = step.kept
     sizes, sides = np.bincount(groups, kept).astype(np.int64), np.zeros(len(leaders), np.int64)
     np.maximum.at(sides, groups, given := given_sides(step))
 
@@ -39,7 +39,7 @@ def build(step: Step) -> Facts:
         raise ImpossibleSplitError("A split by time needs records of different times. Check columns.time.")
     latest = np.full(len(leaders), -np.inf)
     np.maximum.at(latest, groups, days)
-    ids = step.ids.take(leaders).to_pylist()
+    ids = (each for rows in slices(len(leaders)) for each in step.ids.take(leaders[rows]).to_pylist())
     lots = np.fromiter((xxhash.xxh3_64_intdigest(each.encode(), wanted.seed) for each in ids), np.uint64)
     order, dealer = np.lexsort([lots, -latest]), _Dealer(step, groups, sizes, sides)
     if wanted.after:

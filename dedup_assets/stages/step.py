@@ -113,10 +113,10 @@ class Step:
 
     @property
     def ids(self) -> pa.Array:
-        """Every record's id. They lie in a file."""
+        """Every record's id."""
 
         def read() -> pa.Array:
-            return spooled((part[0].chunk(0) for part in self.db.stream("snapshot_inputs", "id")), self.workers.scratch)
+            return spooled((part[0].chunk(0) for part in self.db.stream("snapshot_inputs", "id")), self.workers)
 
         return self.once("ids", read)
 
@@ -178,6 +178,11 @@ class Step:
             "distinct",
             lambda: self.in_rank_order(self.first_copies & ~self.flags("is_empty") & ~self.flags("is_evaluation")),
         )
+
+    @property
+    def kept(self) -> Flags:
+        """Flags the records of the output."""
+        return self.flagged(self.db.read("decontaminated_set", "record")[0])
 
     @property
     def remaining(self) -> Numbers:
@@ -257,4 +262,4 @@ class Step:
 
     def earlier(self, snapshot: str) -> StoredIndex:
         """Open another snapshot for searching."""
-        return StoredIndex(self.job.others[snapshot])
+        return StoredIndex(self.job.others[snapshot], self.workers)

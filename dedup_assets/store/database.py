@@ -130,12 +130,24 @@ class Database:
 
     def run(self, name: str, **parameters: object) -> pa.Table:
         """Run `sql/NAME.sql` and return the rows of its last statement."""
+        with self._running(name, parameters) as rows:
+            return pa.table({}) if rows is None else rows.to_arrow_table()
+
+    def run_in_parts(self, name: str, **parameters: object) -> Iterator[pa.RecordBatch]:
+        """Do `run` a part at a time. The first part is empty. No other query may run until the last is taken."""
+        with self._running(name, parameters) as rows:
+            reader = rows.to_arrow_reader(ROW_GROUP)
+            yield pa.RecordBatch.from_pylist([], reader.schema)
+            yield from reader
+
+    @contextmanager
+    def _running(self, name: str, parameters: Mapping[str, object]) -> Iterator[Any]:
         try:
             for statement in self._connection.extract_statements(_statement(name)):
                 rows = self._connection.sql(
                     statement, params={key: parameters[key] for key in statement.named_parameters}
                 )
-            return pa.table({}) if rows is None else rows.to_arrow_table()
+            yield rows
         except duckdb.Error as error:
             error.add_note(f"in sql/{name}.sql")
             raise

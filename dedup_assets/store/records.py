@@ -86,18 +86,25 @@ def write_parquet(path: Path, table: pa.Table, plain: Collection[str] = ()) -> N
         writer.write_table(table)
 
 
-def read_table(folder: Path, columns: Sequence[str] | None = None) -> pa.Table:
-    """Read a folder of Parquet files that have one schema, in the order of their names."""
-
-    def read(path: Path) -> pa.Table:
-        with reading(str(path)), open_parquet(path) as file:
-            return file.read(columns)
-
-    parts = sorted(folder.glob("*.parquet"))
-    if not parts:
+def part_files(folder: Path) -> list[Path]:
+    """List the files of a table, in order."""
+    if not (parts := sorted(folder.glob("*.parquet"))):
         raise DedupError(f"{folder} has no Parquet file.")
+    return parts
+
+
+def table_parts(folder: Path, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+    """Read a table a file at a time."""
+    for path in part_files(folder):
+        with reading(str(path)), open_parquet(path) as file:
+            part = file.read(columns)
+        yield part
+
+
+def read_table(folder: Path, columns: Sequence[str] | None = None) -> pa.Table:
+    """Read a folder of Parquet files that have one schema."""
     with reading(str(folder)):
-        return pa.concat_tables(map(read, parts))
+        return pa.concat_tables(table_parts(folder, columns))
 
 
 def with_columns_added(stored: pa.Schema, added: pa.Schema) -> pa.Schema:

@@ -1,13 +1,14 @@
 import hashlib
 import sys
 import unicodedata
+from itertools import pairwise
 
 import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dedup_assets.matching.text import View, prepare
+from dedup_assets.matching.text import View, fold_texts, prepare
 from dedup_assets_tests import reference
 
 TRICKY = (
@@ -56,3 +57,25 @@ def test_figures_and_signs_tell_texts_apart(left, right):
 
 def test_a_record_larger_than_the_working_space_is_handled():
     assert_like_the_reference(["x", "Ünï  code\r\n" * 300_000, "\ufdfa" * 1000])
+
+
+@given(
+    st.lists(
+        st.text("Жжя Йи\u0306e\u0301.\n 中文，あ゙가\u1100\u1161ẞİ\u00a0😀x1", min_size=20, max_size=80),
+        min_size=1,
+        max_size=4,
+    ),
+    st.booleans(),
+    st.booleans(),
+)
+def test_the_quick_way_through_other_scripts_equals_the_traced_one(texts, fold_case, collapse):
+    def folded(trace):
+        found = fold_texts(pa.array(texts), View(fold_case, collapse), trace)
+        spans = [slice(start, end - 1) for start, end in pairwise(found.starts)]
+        return (
+            [(bytes(found.text[own]), bytes(found.kinds[own])) for own in spans],
+            list(found.characters),
+            list(found.unsettled),
+        )
+
+    assert folded(trace=False) == folded(trace=True)

@@ -290,7 +290,7 @@ def dying(copies, options, target):
 
 
 def test_a_parser_that_crashes_or_passes_its_limits_costs_only_its_file(site, monkeypatch):
-    monkeypatch.setattr("dedup_assets.readers.ingest.read_documents", dying)
+    monkeypatch.setattr("dedup_assets.readers.tasks.read_documents", dying)
     for name in ("a", "crash", "greedy", "slow"):
         save(site, f"in/{name}.txt", name)
     result = site.run(site.path / "in", {"input.on_error": "skip"})

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from dedup_assets import DedupError
-from dedup_assets.readers import ingest, json_lines
+from dedup_assets.readers import json_lines, tasks
 from dedup_assets_tests.readers.samples import kept
 from dedup_assets_tests.support import rows, write_lines
 
@@ -51,7 +51,7 @@ def test_values_that_no_one_type_holds_become_text_and_lose_nothing(site, monkey
     ids=str,
 )
 def test_parquet_types_and_values_are_untouched(site, monkeypatch, kind, largest_row_group):
-    monkeypatch.setattr(ingest, "_LARGEST_ROW_GROUP", largest_row_group)
+    monkeypatch.setattr(tasks, "_LARGEST_ROW_GROUP", largest_row_group)
     table = pa.table(
         {
             "ID": pa.array([9, 10, 11], pa.uint16()),

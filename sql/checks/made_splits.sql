@@ -1,4 +1,12 @@
-WITH placed AS (
+WITH written_splits AS (
+    SELECT * FROM read_parquet($folder || '/splits/*.parquet', hive_partitioning = FALSE)
+),
+
+written_links AS (
+    SELECT * FROM read_parquet($folder || '/links/*.parquet', hive_partitioning = FALSE)
+),
+
+placed AS (
     SELECT
         written.id,
         written.cluster_id,
