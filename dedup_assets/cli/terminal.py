@@ -3,10 +3,12 @@
 import logging
 import re
 import sys
+import tempfile
 
 from dedup_assets.errors import CheckFailedError, DedupError
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_DISK_FULL = re.compile("No space left|disk is full|quota exceeded", re.IGNORECASE)
 _RESOURCE_ERRORS = {"IOException", "OutOfMemoryException", "TransactionException", "FatalException", "OperationalError"}
 
 
@@ -35,6 +37,8 @@ def complain(error: Exception) -> None:
             if isinstance(error, OSError) and error.filename
             else str(error).partition("\n")[0]
         )
+        if _DISK_FULL.search(cause):
+            cause = f"there is too little disk space, in the output folder or in {tempfile.gettempdir()} ({cause})"
         say(
             f"Stopped: {cause or 'out of memory'}\nThe last published result, if there is one, is untouched.",
             aside=True,

@@ -137,5 +137,7 @@ def _explain(problem: ErrorDetails) -> str:
         if path[-1:] == ["shingle"]
         else problem["msg"].removeprefix("Value error, ")
     )
+    if key == "resources":
+        return f"{reason}."
     shown = "" if isinstance(value, Mapping) or "judge" in path else f" = {value!r}"
     return f"{key}{shown} is not allowed: {reason[0].lower()}{reason[1:]}."

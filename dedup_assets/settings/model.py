@@ -73,7 +73,7 @@ def _keep_rule(rule: str) -> str:
 
 def _enough_memory(size: int) -> int:
     if size < 256_000_000:
-        raise ValueError("it must be 256MB or more")
+        raise ValueError("it must be a size such as 2GB, and 256MB or more")
     return size
 
 
@@ -375,7 +375,7 @@ class Resources(Table):
     @model_validator(mode="after")
     def _names_a_cluster(self) -> Self:
         if self.engine == "ray" and not re.fullmatch(r"[^/\s]+:\d{1,5}", self.address or ""):
-            raise ValueError("the engine ray needs resources.address: the HOST:PORT of a running cluster's head")
+            raise ValueError("The engine ray needs resources.address: the HOST:PORT of a running cluster's head")
         return self
 
     def workers(self) -> Workers:

@@ -1,4 +1,8 @@
-"""Time every shape and feature through the command, Python and Dagster, at two sizes, beside Daft and rensa."""
+"""Time every shape and feature through the command, Python and Dagster, at two sizes, beside Daft and rensa.
+
+By default it does everything, which takes about an hour. Every shape has the case race, files has small_files too, and
+pages has all the others.
+"""
 
 import argparse
 import tempfile
@@ -18,7 +22,10 @@ def options():
     parser.add_argument(
         "--corpus", type=Path, help="a folder of Parquet files with id and text, in place of the shapes"
     )
-    return parser.parse_args()
+    asked = parser.parse_args()
+    if not any(case.__name__ in asked.cases for shape in asked.shapes for case in cases_for(shape)):
+        parser.error("none of these shapes has any of these cases")
+    return asked
 
 
 def show(corpus, bench, cases):

@@ -1,5 +1,6 @@
 from itertools import combinations
 
+import duckdb
 import numpy as np
 import polars as pl
 import pytest
@@ -8,7 +9,7 @@ from dedup_assets import CheckFailedError, DedupError, deduplicate
 from dedup_assets.recheck import recheck
 from dedup_assets.stages import splits
 from dedup_assets_tests import reference
-from dedup_assets_tests.support import Prose, command, rows
+from dedup_assets_tests.support import ROOT, Prose, command, rows
 
 
 def drifting(prose, chains):
@@ -99,3 +100,13 @@ def test_the_check_finds_near_copies_that_no_cluster_or_link_names(site, prose, 
     monkeypatch.setattr(splits, "copies_across", lambda *_: [])
     with pytest.raises(CheckFailedError, match="near copies on opposite sides"):
         site.run(records, {"split.test": 0.4, "containment.action": "off"})
+
+
+def test_the_manuals_query_gives_the_test_set_although_ids_repeat(site, prose):
+    records = [{"id": prose.choice([None, "a", "b"]), "text": prose.line(30)} for _ in range(100)]
+    result = site.run(records + records[:20], {"split.test": 0.2})
+    query = (ROOT / "docs/splits.md").read_text().split("```sql")[1].split("```")[0]
+    found = duckdb.sql(query.replace("out/default", str(result.path))).pl()["text"]
+    made = result.table("splits").select("split", "kept").rows()
+    expected = [row["text"] for row, fate in zip(records + records[:20], made, strict=True) if fate == ("test", True)]
+    assert (found.to_list(), len(found)) == (expected, 20)
