@@ -18,7 +18,7 @@ from dedup_assets.pipeline import CHECKS, PUBLISHED, REPORT, STAGES, fingerprint
 from dedup_assets.stages import published_snapshot
 from dedup_assets.stages.step import Step
 from dedup_assets.store.database import Connect, Database, connect_directly, connection_config
-from dedup_assets.store.files import read_json, remove, write_json
+from dedup_assets.store.files import flush_soon, read_json, remove, write_json
 from dedup_assets.store.published import Published, drop_unpublished
 from dedup_assets.store.stage_files import TABLES, Built, drafted, seal
 from dedup_assets.store.user_store import UserStore
@@ -51,7 +51,7 @@ class Run:
         self.workers = replace(workers, on_progress=observer.advanced)
         self.stages: dict[str, Built] = {}
         self.store = UserStore(self.work / "store", workers.memory)
-        self.publishing = False  # then the store is put together meanwhile
+        self.publishing = False  # then the store is put together, and files go to the disk, while later stages run
         self.made: set[str] = set()
         self._memo: dict[Hashable, Any] = {}
 
@@ -137,6 +137,7 @@ class Run:
         self.made.add(name)
         if self.publishing:
             self.store.add(self.stages[each] for each in STAGES if each in self.stages)
+            flush_soon(self.stages[name].folder)
 
     def _step(self, folder: Path, *parents: str) -> Step:
         before = {name: self.stages[name] for name in lineage(*parents)}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dedup_assets.kernels.jit import Flags, Hashes, Keys, Numbers, integer, kernel
+from dedup_assets.kernels.jit import Hashes, Keys, Numbers, integer, kernel
 from dedup_assets.kernels.overlap import DUPLICATE, WIDE, Test, arrange, load, new_bench, repetitive
 from dedup_assets.kernels.shingles import Texts
 from dedup_assets.kernels.tokens import mix
@@ -32,23 +32,28 @@ def scoped_entries(
 
     Return their number.
     """
-    count = 0
-    for entry in entries:
-        node = integer(places[entry & np.uint64((1 << record_bits) - 1)]) - 1 + first_node
-        if node >= first_node:
-            out[count] = member_entry(entry >> np.uint64(key_shift), scopes[node], node, False, bits)
-            count += 1
+    # In passes without a branch, so that the cache misses overlap.
+    count, entries = 0, entries[: len(entries) if len(scopes) else 0]
+    for i in range(len(entries)):
+        out[i] = places[entries[i] & np.uint64((1 << record_bits) - 1)]
+    for i in range(len(entries)):
+        place = integer(out[i])
+        node = max(place - 1 + first_node, 0)
+        out[np.uint64(count)] = member_entry(entries[i] >> np.uint64(key_shift), scopes[node], node, False, bits)
+        count += place > 0
     return count
 
 
 @kernel
-def with_company(entries: Keys, bits: int, out: Flags) -> None:
-    """Flag the entries whose key occurs twice or more."""
-    same_as_previous = False
+def with_company(entries: Keys, bits: int) -> int:
+    """Move the entries whose key occurs twice or more to the front, and return their number."""
+    count, same_as_previous = 0, False
     for i in range(len(entries)):
         same_as_next = i + 1 < len(entries) and (entries[i] ^ entries[i + 1]) >> np.uint64(bits) == 0
-        out[i] = same_as_previous | same_as_next
+        entries[np.uint64(count)] = entries[i]
+        count += same_as_previous | same_as_next
         same_as_previous = same_as_next
+    return count
 
 
 @kernel

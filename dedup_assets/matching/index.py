@@ -98,9 +98,7 @@ class KeyIndex:
     def repeated(self, band: int) -> Keys:
         """Return the entries whose key occurs more than once."""
         entries = self.band(band)
-        flags = np.empty(len(entries), np.bool_)
-        with_company(entries, self.bits, flags)
-        return entries[flags]
+        return entries[: with_company(entries, self.bits)]
 
     def shared(self, other: "KeyIndex", band: int) -> tuple[Keys, Keys]:
         """Return the entries, here and in `other`, of the keys that both have.

@@ -1,7 +1,7 @@
 """Who each stored record is: a unique id, its source and split, and where it came from."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
@@ -85,22 +85,34 @@ def _numbered(records: Records) -> Iterator[tuple[Shard, pa.Array, Numbers]]:
 
 
 def _read(stored: Ingested, shard: Shard, files: pa.Array, rows: Numbers) -> pa.Table:
-    roles, columns = stored.roles[shard.origin], {}
+    roles = stored.roles[shard.origin]
     names = {"id": roles.id, "source": roles.source, "split": roles.split}
-    table = stored.records.read(shard, list(filter(None, names.values())))
-    for role, name in names.items():
-        with reading(shard.origin):
-            absent = pa.chunked_array([pa.nulls(shard.count, pa.large_string())])
-            column = as_text(table[name]) if name in table.column_names else absent
-            column.validate(full=True)
-        blank = pc.equal(pc.binary_length(column), 0)
-        columns[role] = pc.if_else(blank, absent, column) if pc.any(blank).as_py() else column
-    ids = columns["id"]
+    few = [name for name in (roles.source, roles.split) if name and name not in (roles.id, *shard.constants)]
+    present = stored.records.read(replace(shard, row_groups=[])).column_names
+    table = stored.records.read(shard, list(filter(None, names.values())), [name for name in few if name in present])
+    with reading(shard.origin):
+        given, source, split = (
+            _spelled(table[name]) if name in table.column_names else pa.chunked_array([pa.nulls(shard.count, kind)])
+            for name, kind in zip(names.values(), (pa.large_string(), _CODED, _CODED), strict=True)
+        )
+    ids = given = given.cast(pa.large_string())
     if ids.null_count:
         made = pl.select(pl.format("{}:{}", pl.Series(files.dictionary_decode()), pl.Series(rows))).to_series()
         ids = pc.coalesce(ids, made.to_arrow().cast(pa.large_string()))
-    named = {name: _coded(columns[name]) for name in ("source", "split")}
-    return pa.table({"id": ids, **named, "file": files, "row": rows, "given": columns["id"].is_valid()})
+    named = {"source": _coded(source), "split": _coded(split), "file": files}
+    return pa.table({"id": ids, **named, "row": rows, "given": given.is_valid()})
+
+
+def _spelled(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Return valid strings, with null for an empty one. A dictionary of such strings stays as it is."""
+    if column.type == pa.dictionary(pa.int32(), pa.string()):
+        values = pa.chunked_array([chunk.dictionary for chunk in column.chunks], pa.string())
+        if not _spelled(values).null_count:
+            return column
+    column = as_text(column)
+    column.validate(full=True)
+    blank = pc.equal(pc.binary_length(column), 0)
+    return pc.if_else(blank, None, column) if pc.any(blank).as_py() else column
 
 
 def _sorted(ids: pa.Array, records: Hashes, numeric: bool, workers: Workers) -> Hashes:

@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +55,17 @@ def flush(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def flush_soon(folder: Path) -> None:
+    """Start to write a folder's files to the disk, so that `flush` need not wait for them later."""
+
+    def write() -> None:
+        with suppress(OSError):  # `flush` meets the same fault, or the folder has gone
+            for path in files_under(folder):
+                flush(path)
+
+    threading.Thread(target=write, daemon=True).start()
 
 
 def require_room(folder: Path, records: int) -> None:

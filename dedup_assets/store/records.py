@@ -161,9 +161,9 @@ class Records:
     def __len__(self) -> int:
         return int(self.firsts[-1])
 
-    def read(self, shard: Shard, columns: Sequence[str] | None = None) -> pa.Table:
+    def read(self, shard: Shard, columns: Sequence[str] | None = None, coded: Sequence[str] | None = None) -> pa.Table:
         """Return a shard's rows as they were stored: all columns, or those of `columns` that it has."""
-        with reading(shard.origin), open_parquet(self.folder / shard.file) as file:
+        with reading(shard.origin), open_parquet(self.folder / shard.file, coded=coded) as file:
             # Parquet takes a dotted name for that field of its column.
             stored = {each.name for column in file.schema_arrow for each in with_inner_fields(column)}
             present = None if columns is None else [name for name in dict.fromkeys(columns) if name in stored]

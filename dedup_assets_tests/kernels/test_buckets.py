@@ -22,10 +22,10 @@ def test_the_lowest_values_come_first(values, count):
 
 
 @given(ENTRIES)
-def test_entries_with_company_are_flagged(entries):
-    flags, keys = np.empty(len(entries), np.bool_), [key for key, _ in entries]
-    with_company(packed(entries), 4, flags)
-    assert flags.tolist() == [keys.count(key) > 1 for key in keys]
+def test_entries_with_company_come_to_the_front(entries):
+    own, keys = packed(entries), [key for key, _ in entries]
+    expected = [entry for entry, key in zip(own.tolist(), keys, strict=True) if keys.count(key) > 1]
+    assert own[: with_company(own, 4)].tolist() == expected
 
 
 @given(ENTRIES)
