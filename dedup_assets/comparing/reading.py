@@ -14,9 +14,10 @@ from dedup_assets.matching.alphabet import settle
 from dedup_assets.matching.text import View, prepare
 from dedup_assets.store.texts import PART_BREAK
 
-_NUMBER = re.compile(r"(?:(?<![\w)-])[-−])?[$€£¥]?\d+(?:[.,:/]\d+)*[²³¼-¾⅐-⅞%]?")
+# A look ahead at the first character makes a search two or three times as fast.
+_NUMBER = re.compile(r"(?=[-−$€£¥\d])(?:(?<![\w)-])[-−])?[$€£¥]?\d+(?:[.,:/]\d+)*[²³¼-¾⅐-⅞%]?")
 _NUMBER_WORDS = re.compile(
-    r"\b(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
+    r"\b(?=[zotfsenhmb])(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
     r"|(?:thir|four|fif|six|seven|eigh|nine)teen"
     r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|[mb]illion|trillion)\b"
 )

@@ -7,7 +7,7 @@ import numpy as np
 
 from dedup_assets.kernels.folding import NEWLINE, START, UNCOUNTED, WORD, Folded
 from dedup_assets.kernels.jit import Bytes, Hashes, Numbers, integer, kernel
-from dedup_assets.kernels.vectors import LANES, lanes_where, set_bits, trailing_zeros, word_at
+from dedup_assets.kernels.vectors import FEW_LANES, LANES, few_lanes_where, lanes_where, set_bits, trailing_zeros, word_at
 
 LINE_START = 1
 COUNTED = 2
@@ -16,8 +16,8 @@ FLAG_BITS = 2
 _ONE = np.uint64(1)
 _TURN, _BATCH = 8, 512
 # By a token's bytes after its first: the masks of its first eight bytes, and of the next eight.
-_HEAD = np.array([(1 << 8 * min(more + 1, 8)) - 1 for more in range(LANES + 1)], np.uint64)
-_TAIL = np.array([(1 << 8 * min(max(more - 7, 0), 8)) - 1 for more in range(LANES + 1)], np.uint64)
+_HEAD = np.array([(1 << 8 * min(more + 1, 8)) - 1 for more in range(FEW_LANES + 1)], np.uint64)
+_TAIL = np.array([(1 << 8 * min(max(more - 7, 0), 8)) - 1 for more in range(FEW_LANES + 1)], np.uint64)
 
 
 @kernel
@@ -79,9 +79,9 @@ def hash_words(folded: Folded, starts: Hashes, units: Hashes) -> None:
         places, own = starts[first : first + _BATCH], units[first : first + _BATCH]
         for i in range(len(places)):
             start = integer(places[i])
-            more = np.uint64(trailing_zeros(~lanes_where(kinds, start + 1, 255, WORD)))
+            more = np.uint64(trailing_zeros(~few_lanes_where(kinds, start + 1, 255, WORD)))
             heads[i], tail = word_at(text, start) & _HEAD[more], word_at(text, start + 8) & _TAIL[more]
-            tails[i] = _long_tail(text, start, word_length(kinds, start), tail) if more > 15 else tail
+            tails[i] = _long_tail(text, start, word_length(kinds, start), tail) if more == FEW_LANES else tail
             flags[i] = kinds[places[i]]
         # Apart from the scattered reads, this is a vector loop.
         for i in range(len(own)):

@@ -12,7 +12,7 @@ from numba.extending import intrinsic
 
 from dedup_assets.kernels.jit import Bytes, Hashes, Keys
 
-LANES = 64
+LANES, FEW_LANES = 64, 16
 
 _BYTE, _WORD = ir.IntType(8), ir.IntType(64)
 _VECTOR = ir.VectorType(_BYTE, LANES)
@@ -23,18 +23,22 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any
     return builder.bitcast(builder.gep(data, [index]), target.as_pointer())
 
 
-def _spread(builder: Any, byte: Any) -> Any:
-    first = builder.insert_element(ir.Constant(_VECTOR, None), byte, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
+def _spread(builder: Any, byte: Any, count: int) -> Any:
+    first = builder.insert_element(ir.Constant(ir.VectorType(_BYTE, count), None), byte, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), count), None))
 
 
-def _lanes_where(_: Any, array: Any, index: Any, bits: Any, value: Any) -> Any:
-    def build(context: Any, builder: Any, __: Any, given: Any) -> Any:
-        lanes = builder.load(_address(context, builder, array, given[0], given[1], _VECTOR), align=1)
-        masked = builder.and_(lanes, _spread(builder, given[2]))
-        return builder.bitcast(builder.icmp_unsigned("==", masked, _spread(builder, given[3])), _WORD)
+def _scan(count: int) -> Any:
+    def lanes_where(_: Any, array: Any, index: Any, bits: Any, value: Any) -> Any:
+        def build(context: Any, builder: Any, __: Any, given: Any) -> Any:
+            address = _address(context, builder, array, given[0], given[1], ir.VectorType(_BYTE, count))
+            masked = builder.and_(builder.load(address, align=1), _spread(builder, given[2], count))
+            equal = builder.icmp_unsigned("==", masked, _spread(builder, given[3], count))
+            return builder.zext(builder.bitcast(equal, ir.IntType(count)), _WORD)
 
-    return types.uint64(array, types.int64, types.uint8, types.uint8), build
+        return types.uint64(array, types.int64, types.uint8, types.uint8), build
+
+    return intrinsic(lanes_where)
 
 
 def _copy_lanes(_: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
@@ -93,6 +97,9 @@ if TYPE_CHECKING:
     def lanes_where(array: Bytes, index: int, bits: int, value: int) -> np.uint64:
         """Bit k is set where `array[index + k] & bits == value`."""
 
+    def few_lanes_where(array: Bytes, index: int, bits: int, value: int) -> np.uint64:
+        """Do the same for `FEW_LANES` bytes, which seldom span two cache lines."""
+
     def copy_lanes(source: Bytes, start: int, target: Bytes, place: int) -> None:
         """Copy `LANES` bytes."""
 
@@ -106,6 +113,6 @@ if TYPE_CHECKING:
         """Count the set bits."""
 
 else:
-    lanes_where, copy_lanes, word_at = intrinsic(_lanes_where), intrinsic(_copy_lanes), intrinsic(_word_at)
-    prefetch = intrinsic(_prefetch)
+    lanes_where, few_lanes_where = _scan(LANES), _scan(FEW_LANES)
+    copy_lanes, word_at, prefetch = intrinsic(_copy_lanes), intrinsic(_word_at), intrinsic(_prefetch)
     ask, trailing_zeros, set_bits = intrinsic(_ask), intrinsic(_trailing_zeros), intrinsic(_set_bits)

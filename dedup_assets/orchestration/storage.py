@@ -10,9 +10,14 @@ from unittest.mock import patch
 from alembic.config import Config
 from alembic.script import ScriptDirectory
 from dagster import DagsterInstance
-from sqlalchemy import create_engine
+from sqlalchemy import create_engine, event
 
 _STORAGES = ("event_log.sqlite.sqlite_event_log", "runs.sqlite.sqlite_run_storage")
+
+
+def _commit_without_waiting(connection: sqlite3.Connection, _: object) -> None:
+    """Each event would wait for the disk behind the stages' files. In WAL mode a power cut then loses only events."""
+    connection.execute("PRAGMA synchronous = NORMAL")
 
 
 @contextmanager
@@ -22,8 +27,10 @@ def reusing_engines() -> Iterator[None]:
     from_config = ScriptDirectory.from_config
 
     def engine(address: str, **options: Any) -> Any:
-        key = repr((address, options))
-        return made.get(key) or made.setdefault(key, create_engine(address, **options))
+        if (key := repr((address, options))) not in made:
+            made[key] = create_engine(address, **options)
+            event.listen(made[key], "connect", _commit_without_waiting)
+        return made[key]
 
     def migrations(config: Config) -> Any:
         key = config.config_file_name, config.get_main_option("script_location")
