@@ -48,7 +48,7 @@ class Bench(NamedTuple):
 @kernel
 def slot_count(shingles: int) -> int:
     """Choose a table's size: sparse while it fits the cache, since every collision is a mispredicted branch."""
-    wanted = max(min(8 * shingles, 1 << 20), 2 * shingles)
+    wanted = max(min(8 * shingles, 1 << 17), 2 * shingles)
     count = 64
     while count < wanted:
         count *= 2
