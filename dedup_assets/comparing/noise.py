@@ -1,13 +1,11 @@
 """Telling OCR noise from a change of content: noise is scattered, and a change is not."""
 
-import re
 from collections.abc import Iterator
 
 from rapidfuzz.distance import Levenshtein
 
 _SHAPES = ["ceo", "iltfj", "nuhb", "ao", "as", "vy", "mn"]
 _LOOK_ALIKE = {first + second for shape in _SHAPES for first in shape for second in shape}
-_GAPS = re.compile(r"[\W_]+")
 
 # What a difference weighs. A slip is a look-alike, or a letter for a digit.
 _SLIP, _DROPPED, _LETTER, _DIGIT = 0.5, 0.51, 1, 3
@@ -21,8 +19,7 @@ _MOST_MISSING = 0.15
 
 
 def differ_by_noise(removed: str, kept: str) -> bool:
-    """Tell whether two texts differ only as two scans of one page do, and the kept one is no fragment."""
-    removed, kept = _GAPS.sub("", removed), _GAPS.sub("", kept)
+    """Tell whether two texts' letters differ only as two scans of one page do, and the kept one is no fragment."""
     if len(removed) > (1 + _MOST_MISSING) * len(kept):
         return False
     steps = list(_aligned(removed, kept))

@@ -14,6 +14,7 @@ from dedup_assets.matching.alphabet import settle
 from dedup_assets.matching.text import View, prepare
 from dedup_assets.store.texts import PART_BREAK
 
+_GAPS = re.compile(r"[\W_]+")
 # A look ahead at the first character makes a search two or three times as fast.
 _NUMBER = re.compile(r"(?=[-−$€£¥\d])(?:(?<![\w)-])[-−])?[$€£¥]?\d+(?:[.,:/]\d+)*[²³¼-¾⅐-⅞%]?")
 _NUMBER_WORDS = re.compile(
@@ -52,6 +53,11 @@ class Reading:
     def words(self) -> list[str]:
         """The normalised text between spaces, with its punctuation."""
         return self.plain.split()
+
+    @cached_property
+    def letters(self) -> str:
+        """The normalised letters and digits alone."""
+        return _GAPS.sub("", self.plain)
 
     @property
     def digest(self) -> bytes:

@@ -108,5 +108,5 @@ class SecondTests:
         return Levenshtein.distance(removed.tokens, kept.tokens, score_cutoff=allowed, score_hint=64) <= allowed
 
     def _just_noise(self, removed: Reading, kept: Reading) -> bool:
-        texts = [removed.plain, kept.plain]
-        return differ_by_noise(*(texts if self.removing else sorted(texts, key=len)))
+        pair = [removed, kept] if self.removing else sorted([removed, kept], key=lambda each: len(each.plain))
+        return differ_by_noise(*(each.letters for each in pair))

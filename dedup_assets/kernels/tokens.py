@@ -7,7 +7,15 @@ import numpy as np
 
 from dedup_assets.kernels.folding import NEWLINE, START, UNCOUNTED, WORD, Folded
 from dedup_assets.kernels.jit import Bytes, Hashes, Numbers, integer, kernel
-from dedup_assets.kernels.vectors import FEW_LANES, LANES, few_lanes_where, lanes_where, set_bits, trailing_zeros, word_at
+from dedup_assets.kernels.vectors import (
+    FEW_LANES,
+    LANES,
+    few_lanes_where,
+    lanes_where,
+    set_bits,
+    trailing_zeros,
+    word_at,
+)
 
 LINE_START = 1
 COUNTED = 2

@@ -123,9 +123,8 @@ def _settle(
         )
         return Task(roles, part_of(graph, nodes[own]), sizes[own])
 
-    settle = Settling(
-        party.collection, parties[0].collection, test, conditions.referee, 1 if workers.cluster else workers.threads
-    )
+    in_task = Workers(1 if workers.cluster else workers.threads, workers.memory, scratch=workers.scratch)
+    settle = Settling(party.collection, parties[0].collection, test, conditions.referee, in_task)
     leaders, scores, refused = np.empty(len(nodes), np.int64), np.empty(len(nodes)), np.empty(len(nodes), np.bool_)
     tasks, capped = independent_tasks(graph, nodes, records, sizes, outsiders), 0
     for own, found in zip(tasks, workers.spread(settle, map(task_of, tasks), len(tasks)), strict=True):

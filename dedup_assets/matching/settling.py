@@ -19,7 +19,7 @@ from dedup_assets.workers import Workers, batches
 
 TASK_UNITS = 1 << 21
 _UNITS_PER_NODE = 256  # what a node costs, however short it is
-_UNITS_PER_WORD = 24  # of a sketch, at most
+_UNITS_PER_WORD = 30  # of a sketch at most, times the threshold: a low one takes more bits to rule a pair out
 _TASKS_PER_BLOCK, _LANES_PER_THREAD = 4, 4
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
 
@@ -77,7 +77,7 @@ class Settling:
     others: Collection
     test: Test
     referee: Referee | None
-    threads: int
+    workers: Workers
 
     def __call__(self, task: Task) -> Settled:
         """Join the nodes to their leaders."""
@@ -97,7 +97,8 @@ class Settling:
         seats = (own << 1 | graph.seats & FRINGE).astype(np.uint32)
         graph = Graph(graph.offsets, seats, int(buckets.searchsorted(graph.first_crowded)))
         taken = np.bincount(seats, minlength=2 * len(buckets))
-        words = np.cumulative_sum(1 << np.frexp(sizes // _UNITS_PER_WORD)[1], dtype=np.int64, include_initial=True)
+        lengths = 1 << np.frexp(sizes // max(round(_UNITS_PER_WORD * self.test.threshold), 4))[1]
+        words = np.cumulative_sum(lengths, dtype=np.int64, include_initial=True)
         clusters = Clusters(
             leaders=np.full(count, -1),
             similarities=np.empty(count),
@@ -106,16 +107,18 @@ class Settling:
             sizes=np.empty((count, 3), np.int64),
             bounds=np.column_stack([taken.cumsum() - taken] * 2),
             seated=np.empty(len(seats), np.uint32),
-            sketches=np.zeros(words[-1], np.uint64),
+            sketches=self.workers.zeros(int(words[-1]), np.uint64),
             sketch_offsets=words,
         )
         texts, others, longest = self.collection.texts, self.others.texts, int(sizes.max())
         blocks, unseen = batches(sizes + _UNITS_PER_NODE, _TASKS_PER_BLOCK * TASK_UNITS), _unseen(graph)
         for rows in blocks:
             lanes = [block := np.arange(rows.start, rows.stop)]
-            if len(blocks) > 1 and self.threads > 1:
-                lanes = _lanes(block, _parts(graph, block, unseen), sizes[rows], self.threads * _LANES_PER_THREAD)
-            Workers(self.threads).run(
+            if len(blocks) > 1 and self.workers.threads > 1:
+                lanes = _lanes(
+                    block, _parts(graph, block, unseen), sizes[rows], self.workers.threads * _LANES_PER_THREAD
+                )
+            self.workers.run(
                 lambda lane: kernels.join_leaders(texts, others, graph, roles, lane, self.test, longest, clusters),
                 lanes,
             )

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from dedup_assets_tests.benchmarks import shapes
-from dedup_assets_tests.benchmarks.cases import Bench, cases_for, race
+from dedup_assets_tests.benchmarks.cases import Bench, cases_for, features, race
 
 WAYS, SIZES = ["command", "python", "dagster", "daft", "rensa"], ["small", "large"]
 CASES = sorted({case.__name__ for shape in shapes.SHAPES for case in cases_for(shape)})
@@ -45,7 +45,9 @@ def show(corpus, bench, cases):
 def main(asked):
     with tempfile.TemporaryDirectory() as folder:  # compiles the kernels, and installs the peers
         shapes.write("pages", 500, Path(folder, "in"))
-        next(race(Bench(Path(folder, "in"), Path(folder), asked.ways)))
+        list(race(Bench(Path(folder, "in"), Path(folder), asked.ways)))
+        if "features" in asked.cases and (asked.corpus or "pages" in asked.shapes):
+            list(features(Bench(Path(folder, "in"), Path(folder), ["python"])))
     print(f"| Corpus | Case | {' | '.join(asked.ways)} |\n|{'---|' * (len(asked.ways) + 2)}")
     corpora = [(shape, shapes.SHAPES[shape][1 + SIZES.index(size)]) for shape in asked.shapes for size in asked.sizes]
     for shape, count in [("pages", None)] if asked.corpus else corpora:
