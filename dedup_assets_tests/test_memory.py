@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from dedup_assets import DedupError, workers
-from dedup_assets.matching import containment, copies, passages, settling
+from dedup_assets.matching import buckets, containment, copies, counting, index, passages, settling
 from dedup_assets_tests.support import Prose, Site, rows
 from dedup_assets_tests.test_combinations import awkward_records
 
@@ -25,7 +25,9 @@ print(peak)
 """
 
 
-@pytest.mark.parametrize("extra", [{}, {"profile": "news"}, {"passages.action": "remove", "split.test": 0.02}])
+@pytest.mark.parametrize(
+    "extra", [{}, {"profile": "news"}, {"profile": "ocr"}, {"passages.action": "remove", "split.test": 0.02}]
+)
 def test_arrays_in_files_and_tiny_tasks_give_the_same_result(tmp_path, monkeypatch, extra):
     prose = Prose("spilling")
     records = awkward_records(prose) + rows("own", [prose.page(3) for _ in range(200)])
@@ -40,7 +42,12 @@ def test_arrays_in_files_and_tiny_tasks_give_the_same_result(tmp_path, monkeypat
             "previous_run"
         ]
 
+    monkeypatch.setattr(buckets, "CROWDED", 3)
     expected = outcome("in memory")
+    monkeypatch.setattr(buckets, "MEMBERS_AT_ONCE", 9)
+    monkeypatch.setattr(index, "MEMBERS_AT_ONCE", 9)
+    monkeypatch.setattr(buckets, "_UNMERGED_SHARE", 1 << 60)
+    monkeypatch.setattr(counting, "_ROWS_PER_TASK", 2000)
     monkeypatch.setattr(workers, "_ARRAYS_IN_MEMORY", 1 << 60)
     monkeypatch.setattr(workers.slices, "__defaults__", (7,))
     monkeypatch.setattr(settling, "TASK_UNITS", 500)

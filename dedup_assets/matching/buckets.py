@@ -1,8 +1,9 @@
 """Which records are worth testing against each other: buckets, never all pairs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -10,10 +11,12 @@ from dedup_assets.kernels import buckets as kernels
 from dedup_assets.kernels.jit import Flags, Hashes, Keys, Numbers
 from dedup_assets.kernels.overlap import Test
 from dedup_assets.matching.collection import Collection
-from dedup_assets.matching.index import KeyIndex, ranges
-from dedup_assets.workers import Workers
+from dedup_assets.matching.counting import spilled
+from dedup_assets.matching.index import MEMBERS_AT_ONCE, KeyIndex, gathered
+from dedup_assets.workers import Workers, batches, slices
 
 CROWDED = 64  # a band's bucket with more members gives way to the prefix filter
+_UNMERGED_SHARE = 256  # bytes of the limit for each member that may wait to be merged
 _COUNTED_UNITS = 1 << 24  # rarity is estimated on a sample of this size
 
 
@@ -60,13 +63,16 @@ class Buckets:
     sizes: Numbers
     first_crowded: int
 
-    def with_several(self, sides: Numbers) -> "Buckets":
+    def with_several(self, sides: Numbers, workers: Workers) -> "Buckets":
         """Keep the buckets whose nodes are not all on one side."""
-        own, firsts = sides[self.members >> 1], self.sizes.cumsum() - self.sizes
-        mixed = np.minimum.reduceat(own, firsts) < np.maximum.reduceat(own, firsts)
-        return Buckets(
-            self.members[mixed.repeat(self.sizes)], self.sizes[mixed], int(mixed[: self.first_crowded].sum())
-        )
+        mixed, ends = np.empty(len(self.sizes), np.bool_), self.sizes.cumsum()
+        starts = ends - self.sizes
+        for own in batches(self.sizes, MEMBERS_AT_ONCE):
+            theirs = sides[self.members[starts[own.start] : ends[own.stop - 1]] >> 1]
+            firsts = starts[own] - starts[own.start]
+            mixed[own] = np.minimum.reduceat(theirs, firsts) < np.maximum.reduceat(theirs, firsts)
+        members = gathered(self.members, starts[mixed], ends[mixed], workers)
+        return Buckets(members, self.sizes[mixed], int(mixed[: self.first_crowded].sum()))
 
 
 @dataclass(frozen=True)
@@ -101,33 +107,23 @@ def find_buckets(
             count += kernels.scoped_entries(part, key_shift, index.bits, place, first, scopes, bits, entries[count:])
         return _group(entries[:count], bits)
 
-    groups: list[_Groups] = []
-    for group in workers.spread(band_groups, range(indexes[0].bands)):
-        groups.append(group)
-        if sum(len(each.members) for each in groups[1:]) > max(workers.memory // 256, len(groups[0].members)):
-            groups = [_distinct(groups)]  # near copies share most bands
-    banded = _distinct(groups)
+    banded = _distinct(workers.spread(band_groups, range(indexes[0].bands)), workers)
     roomy = int(banded.sizes.searchsorted(CROWDED, "right"))
-    seated = banded.sizes[:roomy].sum()
     if roomy == len(banded.sizes):
         return Buckets(banded.members, banded.sizes, roomy)
-    crowd = np.flatnonzero(np.bincount(banded.members[seated:] >> 1))
-    pieces = [
-        _prefix_entries(
-            party,
-            first,
-            crowd[(first <= crowd) & (crowd < first + len(party.records))],
-            scopes,
-            counts,
-            test,
-            bits,
-            workers,
-        )
-        for counts in [_rarity(parties[-1], crowd[crowd >= firsts[-2]] - firsts[-2], test)]
-        for party, first in zip(parties, firsts, strict=False)
-    ]
-    prefixed = _distinct([_group(np.concatenate([piece for part in pieces for piece in part]), bits)])
-    members = np.concatenate([banded.members[:seated], prefixed.members])
+    seated, crowded = np.split(banded.members, [banded.sizes[:roomy].sum()])
+    in_crowd = np.zeros(len(scopes), np.bool_)
+    for rows in slices(len(crowded)):
+        in_crowd[crowded[rows] >> 1] = True
+    crowds = [np.flatnonzero(own) for own in np.split(in_crowd, firsts[1:-1])]
+    counts = _rarity(parties[-1], crowds[-1], test)
+    pieces = chain.from_iterable(
+        _prefix_entries(party, first, first + crowd, scopes, counts, test, bits, workers)
+        for party, first, crowd in zip(parties, firsts, crowds, strict=False)
+    )
+    with spilled(lambda entries: entries, pieces, 1, workers) as spill:
+        prefixed = _distinct(workers.map(lambda own: _group(spill.read(own).ravel(), bits), spill.tasks), workers)
+    members = workers.joined([seated, prefixed.members], np.uint32)
     return Buckets(members, np.concatenate([banded.sizes[:roomy], prefixed.sizes]), roomy)
 
 
@@ -142,15 +138,26 @@ def _group(entries: Keys, bits: int) -> _Groups:
     return _Groups(members[:filled].copy(), sizes[:buckets].copy(), names[:buckets].copy())
 
 
-def _distinct(groups: list[_Groups]) -> _Groups:
-    """Drop buckets that repeat another's members, and order the rest by size: small ones hold the likeliest matches."""
-    members = np.concatenate([group.members for group in groups])
-    sizes, names = np.concatenate([group.sizes for group in groups]), np.concatenate([group.names for group in groups])
-    order = names.argsort()
-    order = order[np.diff(names[order], prepend=np.uint64(0)) != 0]
-    order = order[sizes[order].argsort(kind="stable")]
-    ends = np.cumsum(sizes)[order]
-    return _Groups(members[ranges(ends - sizes[order], ends)], sizes[order], names[order])
+def _distinct(groups: Iterator[_Groups], workers: Workers) -> _Groups:
+    """Drop buckets that repeat another's members, and order the rest by size: small ones hold the likeliest matches.
+
+    Near copies share most buckets, so this is done whenever the members have doubled.
+    """
+    found, more = _Groups(np.empty(0, np.uint32), np.empty(0, np.int64), np.empty(0, np.uint64)), True
+    while more:
+        members, about, more = workers.spool(np.uint32), [], False
+        for group in chain([found], groups):
+            members.append(group.members)
+            about.append((group.sizes, group.names))
+            if more := members.count > 2 * len(found.members) + workers.memory // _UNMERGED_SHARE:
+                break
+        sizes, names = map(np.concatenate, zip(*about, strict=True))
+        order = names.argsort()
+        order = order[np.diff(names[order], prepend=np.uint64(0)) != 0]
+        order = order[sizes[order].argsort(kind="stable")]
+        ends = np.cumsum(sizes)[order]
+        found = _Groups(gathered(members.finish(), ends - sizes[order], ends, workers), sizes[order], names[order])
+    return found
 
 
 def _rarity(party: Party, rows: Numbers, test: Test) -> Hashes:
@@ -164,7 +171,7 @@ def _rarity(party: Party, rows: Numbers, test: Test) -> Hashes:
 
 def _prefix_entries(
     party: Party, first: int, nodes: Numbers, scopes: Numbers, counts: Hashes, test: Test, bits: int, workers: Workers
-) -> list[Keys]:
+) -> Iterator[Keys]:
     collection, records = party.collection, party.records[nodes - first]
 
     def entries_of(rows: slice) -> Keys:
@@ -175,4 +182,4 @@ def _prefix_entries(
         )
         return entries[:count].copy()
 
-    return list(workers.spread(entries_of, collection.batches(records)))
+    return workers.spread(entries_of, collection.batches(records))

@@ -121,7 +121,7 @@ def _settle(
             referee=0,
             shortlist=shortlist,
         )
-        return Task(roles, part_of(graph, nodes[own]), sizes[own])
+        return Task(roles, part_of(graph, nodes[own], workers), sizes[own])
 
     in_task = Workers(1 if workers.cluster else workers.threads, workers.memory, scratch=workers.scratch)
     settle = Settling(party.collection, parties[0].collection, test, conditions.referee, in_task)

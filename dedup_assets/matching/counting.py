@@ -3,7 +3,7 @@
 import os
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ import numpy as np
 from dedup_assets.kernels.jit import Keys, Numbers
 from dedup_assets.kernels.keys import KnownKeys, by_range, fill_directory, find_keys
 from dedup_assets.memory import room
-from dedup_assets.workers import Workers, batches
+from dedup_assets.workers import Task, Workers, batches
 
 _RANGE_BITS = 10
 _RANGES = 1 << _RANGE_BITS
@@ -43,14 +43,12 @@ class Spill:
 
 
 @contextmanager
-def spilled(
-    rows_of: Callable[[slice], Keys], tasks: Sequence[slice], columns: int, workers: Workers
-) -> Iterator[Spill]:
+def spilled(rows_of: Callable[[Task], Keys], tasks: Iterable[Task], columns: int, workers: Workers) -> Iterator[Spill]:
     """Write each task's rows to a file that is gone after the block."""
     with tempfile.TemporaryFile(dir=workers.scratch) as file:
         appending = threading.Lock()
 
-        def write(task: slice) -> Numbers:
+        def write(task: Task) -> Numbers:
             rows, cuts = rows_of(task).reshape(-1, columns), np.zeros(_RANGES + 2, np.int64)
             by_range(rows, 64 - _RANGE_BITS, cuts, run := room("spilled", len(rows), np.uint64, columns))
             with appending:

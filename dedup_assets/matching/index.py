@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from dedup_assets.kernels.buckets import with_company
-from dedup_assets.kernels.jit import Keys, Numbers
+from dedup_assets.kernels.jit import Hashes, Keys, Numbers
 from dedup_assets.memory import mapped
-from dedup_assets.workers import Workers
+from dedup_assets.workers import Workers, batches
 
+MEMBERS_AT_ONCE = 1 << 20
 _HEADER = np.dtype([("bands", "<i8"), ("count", "<i8"), ("bits", "<i8")])
 
 
@@ -135,6 +136,12 @@ class KeyIndex:
         entries = self.band(band)
         entries.sort()
         self._write(band, 0, entries)
+
+
+def gathered(values: Hashes, starts: Numbers, ends: Numbers, workers: Workers) -> Hashes:
+    """Concatenate `values[start:end]` for every pair, in a file if that is large."""
+    runs = batches(ends - starts, MEMBERS_AT_ONCE)
+    return workers.joined((values[ranges(starts[own], ends[own])] for own in runs), np.uint32)
 
 
 def ranges(starts: Numbers, ends: Numbers) -> Numbers:

@@ -14,8 +14,8 @@ from dedup_assets.kernels.leaders import Clusters, Graph, Roles
 from dedup_assets.kernels.overlap import Test
 from dedup_assets.matching.buckets import Buckets
 from dedup_assets.matching.collection import Collection
-from dedup_assets.matching.index import ranges
-from dedup_assets.workers import Workers, batches
+from dedup_assets.matching.index import gathered
+from dedup_assets.workers import Workers, batches, slices
 
 TASK_UNITS = 1 << 21
 _UNITS_PER_NODE = 256  # what a node costs, however short it is
@@ -51,11 +51,11 @@ def seated(buckets: Buckets, count: int, workers: Workers) -> tuple[Graph, Numbe
     return Graph(workers.lasting(offsets), workers.lasting(seats), buckets.first_crowded), nodes
 
 
-def part_of(graph: Graph, nodes: Numbers) -> Graph:
+def part_of(graph: Graph, nodes: Numbers, workers: Workers) -> Graph:
     """Return the graph of some nodes, which are numbered anew. The buckets keep their numbers."""
     starts, ends = graph.offsets[nodes], graph.offsets[nodes + 1]
     offsets = np.cumulative_sum(ends - starts, include_initial=True)
-    return Graph(offsets, graph.seats[ranges(starts, ends)], graph.first_crowded)
+    return Graph(offsets, gathered(graph.seats, starts, ends, workers), graph.first_crowded)
 
 
 def independent_tasks(graph: Graph, nodes: Numbers, records: Numbers, sizes: Numbers, outsiders: int) -> list[Numbers]:
@@ -93,31 +93,29 @@ class Settling:
         callback = _CALLBACK(answer)
         if self.referee:
             roles = roles._replace(referee=ctypes.cast(callback, ctypes.c_void_p).value or 0)
-        buckets, own = _renumbered(graph.seats >> 1)
-        seats = (own << 1 | graph.seats & FRINGE).astype(np.uint32)
-        graph = Graph(graph.offsets, seats, int(buckets.searchsorted(graph.first_crowded)))
-        taken = np.bincount(seats, minlength=2 * len(buckets))
+        graph, threads = _renumbered(graph, self.workers), self.workers.threads
+        taken = np.zeros((int(graph.seats.max()) | FRINGE) + 1, np.int64)
+        for rows in slices(len(graph.seats)):
+            np.add.at(taken, graph.seats[rows], 1)
         lengths = 1 << np.frexp(sizes // max(round(_UNITS_PER_WORD * self.test.threshold), 4))[1]
         words = np.cumulative_sum(lengths, dtype=np.int64, include_initial=True)
-        clusters = Clusters(
+        clusters = Clusters(  # in memory: scattered writes to a mapped file cost a page fault each
             leaders=np.full(count, -1),
             similarities=np.empty(count),
             refused=np.zeros(count, np.bool_),
             capped=np.zeros(count, np.bool_),
             sizes=np.empty((count, 3), np.int64),
             bounds=np.column_stack([taken.cumsum() - taken] * 2),
-            seated=np.empty(len(seats), np.uint32),
-            sketches=self.workers.zeros(int(words[-1]), np.uint64),
+            seated=np.empty(len(graph.seats), np.uint32),
+            sketches=np.zeros(words[-1], np.uint64),
             sketch_offsets=words,
         )
         texts, others, longest = self.collection.texts, self.others.texts, int(sizes.max())
         blocks, unseen = batches(sizes + _UNITS_PER_NODE, _TASKS_PER_BLOCK * TASK_UNITS), _unseen(graph)
         for rows in blocks:
             lanes = [block := np.arange(rows.start, rows.stop)]
-            if len(blocks) > 1 and self.workers.threads > 1:
-                lanes = _lanes(
-                    block, _parts(graph, block, unseen), sizes[rows], self.workers.threads * _LANES_PER_THREAD
-                )
+            if len(blocks) > 1 and threads > 1:
+                lanes = _lanes(block, _parts(graph, block, unseen), sizes[rows], threads * _LANES_PER_THREAD)
             self.workers.run(
                 lambda lane: kernels.join_leaders(texts, others, graph, roles, lane, self.test, longest, clusters),
                 lanes,
@@ -127,12 +125,19 @@ class Settling:
         return Settled(clusters.leaders, clusters.similarities, clusters.refused, int(clusters.capped.sum()))
 
 
-def _renumbered(buckets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Do what `numpy.unique` does for the inverse, but without a sort if the buckets are many."""
-    if buckets.max() > 8 * len(buckets):
-        return np.unique(buckets, return_inverse=True)
-    present = np.bincount(buckets) > 0
-    return np.flatnonzero(present), (present.cumsum(dtype=np.uint32) - 1)[buckets]
+def _renumbered(graph: Graph, workers: Workers) -> Graph:
+    """Number a task's buckets from 0, in their order. If it has a large share of all, that takes no sort."""
+    seats, count = graph.seats, int(graph.seats.max()) // 2 + 1
+    if count > 8 * len(seats):
+        buckets, own = np.unique(seats >> 1, return_inverse=True)
+        seats = (own << 1 | seats & FRINGE).astype(np.uint32)
+        return Graph(graph.offsets, seats, int(buckets.searchsorted(graph.first_crowded)))
+    present, runs = np.zeros(count, np.bool_), slices(len(seats))
+    for rows in runs:
+        present[seats[rows] >> 1] = True
+    numbers = present.cumsum(dtype=np.uint32) - 1
+    seats = workers.joined((numbers[seats[rows] >> 1] << 1 | seats[rows] & FRINGE for rows in runs), np.uint32)
+    return Graph(graph.offsets, seats, int(present[: graph.first_crowded].sum()))
 
 
 def _unseen(graph: Graph) -> Numbers:

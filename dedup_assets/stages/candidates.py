@@ -1,16 +1,20 @@
 """Buckets of records that share a MinHash band within a scope."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pyarrow as pa
 
 from dedup_assets.history.index import FIXED_SCHEME, FIXED_VIEW
 from dedup_assets.kernels.buckets import FRINGE
+from dedup_assets.kernels.jit import Numbers
 from dedup_assets.matching.buckets import Buckets, Party, own_buckets
 from dedup_assets.matching.minhash import index_bands
 from dedup_assets.settings import Rules
 from dedup_assets.stages.sources import matching_rule, test_of, view_of
 from dedup_assets.stages.step import Step, index_name, numbers
 from dedup_assets.store.stage_files import Facts
+from dedup_assets.workers import slices
 
 _SCHEMA = pa.schema({"bucket": pa.uint32(), "record": pa.uint32(), "by_prefix": pa.bool_(), "on_fringe": pa.bool_()})
 
@@ -24,38 +28,44 @@ def parties(step: Step) -> list[tuple[Rules, Party]]:
 
 def build(step: Step) -> Facts:
     """Sign the records where the fixed index does not serve, and group them."""
-    parts, count, indexes = (
-        [_SCHEMA.empty_table()],
-        0,
-        {(FIXED_VIEW, FIXED_SCHEME): step.band_index(FIXED_VIEW, FIXED_SCHEME)},
-    )
+    found, indexes = [], {(FIXED_VIEW, FIXED_SCHEME): step.band_index(FIXED_VIEW, FIXED_SCHEME)}
     for rules, party in parties(step):
         key = view, scheme = view_of(rules), rules.near.scheme
         if key not in indexes:
             indexes[key] = index_bands(
                 party.collection, step.distinct, scheme, step.workers, step.folder / index_name(view, scheme)
             )
-        buckets = own_buckets(party, indexes[key], test_of(rules), step.workers)
-        own = np.repeat(np.arange(len(buckets.sizes)), buckets.sizes)
-        columns = [
-            own + count,
-            party.records[buckets.members >> 1],
-            own >= buckets.first_crowded,
-            buckets.members & FRINGE > 0,
-        ]
-        parts.append(pa.table(columns, schema=_SCHEMA))
-        count += len(buckets.sizes)
-    table = pa.concat_tables(parts)
-    step.db.save("candidates", table)
-    return {"buckets": count, "memberships": len(table)}
+        found.append((party.records, own_buckets(party, indexes[key], test_of(rules), step.workers)))
+    step.db.save("candidates", _rows(found))
+    return {
+        "buckets": sum(len(buckets.sizes) for _, buckets in found),
+        "memberships": sum(len(buckets.members) for _, buckets in found),
+    }
 
 
-def stored_buckets(table: pa.Table, party: Party) -> Buckets:
+def _rows(found: list[tuple[Numbers, Buckets]]) -> Iterator[pa.RecordBatch]:
+    count = 0
+    yield pa.RecordBatch.from_pylist([], _SCHEMA)
+    for records, buckets in found:
+        ends = buckets.sizes.cumsum()
+        for rows in slices(len(buckets.members)):
+            first, last = ends.searchsorted([rows.start, rows.stop - 1], "right")
+            own = np.arange(first, last + 1).repeat(np.diff(ends[first:last], prepend=rows.start, append=rows.stop))
+            members = buckets.members[rows]
+            columns = [own + count, records[members >> 1], own >= buckets.first_crowded, members & FRINGE > 0]
+            yield pa.record_batch(columns, schema=_SCHEMA)
+        count += len(ends)
+
+
+def stored_buckets(step: Step, party: Party) -> Buckets:
     """Read one party's buckets back from the table."""
-    places = party.places[table["record"].to_numpy()]
-    own = table.filter(places > 0)
-    firsts = np.flatnonzero(np.diff(numbers(own["bucket"]), prepend=-1))
-    members = ((places[places > 0] - 1) << 1 | own["on_fringe"].to_numpy()).astype(np.uint32)
-    return Buckets(
-        members, np.diff(firsts, append=len(own)), int(np.count_nonzero(~own["by_prefix"].to_numpy()[firsts]))
-    )
+    members, firsts, latest, roomy = step.workers.spool(np.uint32), step.workers.spool(np.int64), -1, 0
+    for part in step.db.stream("candidates"):
+        places = party.places[part["record"].to_numpy()]
+        own = part.filter(places > 0)
+        buckets = np.append(latest, numbers(own["bucket"]))
+        opening, latest = np.flatnonzero(np.diff(buckets)), buckets[-1]
+        roomy += int(np.count_nonzero(~own["by_prefix"].to_numpy()[opening]))
+        firsts.append(members.count + opening)
+        members.append((places[places > 0] - 1) << 1 | own["on_fringe"].to_numpy())
+    return Buckets(members.finish(), np.diff(firsts.finish(), append=members.count), roomy)

@@ -51,7 +51,8 @@ def copies_across(step: Step, sides: Numbers) -> Numbers:
                 ("split buckets", rules, len(records)),
                 lambda: own_buckets(party, step.band_index(view_of(rules), rules.near.scheme), test, step.workers),  # noqa: B023
             )
-            near = link(party, own, buckets.with_several(own), test, step.workers, _conditions(step, rules))
+            mixed = buckets.with_several(own, step.workers)
+            near = link(party, own, mixed, test, step.workers, _conditions(step, rules))
             found.append(np.column_stack([near.records, near.partners]))
     return np.concatenate(found)
 

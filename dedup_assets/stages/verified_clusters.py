@@ -19,9 +19,9 @@ _LINK = pa.schema({"record": pa.uint32(), "other": pa.uint32(), "similarity": pa
 
 def build(step: Step) -> Facts:
     """Cluster in rank order. The table has a row for each member, and none for leaders."""
-    candidates, members, links, capped = step.db.read("candidates"), [MEMBER.empty_table()], [_LINK.empty_table()], 0
+    members, links, capped = [MEMBER.empty_table()], [_LINK.empty_table()], 0
     for rules, party in parties(step):
-        buckets, test = stored_buckets(candidates, party), test_of(rules)
+        buckets, test = stored_buckets(step, party), test_of(rules)
         found = cluster(party, buckets, test, step.workers, step.conditions(rules))
         capped += found.capped
         if rules.near.action == "flag":

@@ -31,7 +31,7 @@ def options():
 def show(corpus, bench, cases):
     """Print a row for each case. A ratio is to the corpus's first figure."""
     base = None
-    for name, costs in (row for case in cases for row in case(bench) if row[1]):
+    for name, costs in (row for case in cases for row in case(bench) if row[1].keys() & bench.ways):
         base = base or next(costs[way] for way in WAYS if way in costs).seconds
         cells = (
             f"{cost.seconds:.1f} s, ×{cost.seconds / base:.2f}, {cost.gigabytes:.1f} GB"

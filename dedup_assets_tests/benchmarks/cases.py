@@ -25,7 +25,7 @@ FEATURES = {
     "split": {"split.test": 0.1},
     "2 GB": {"resources.memory": "2GB"},
 }
-_EMBEDDED_SHARE = 200  # one record in so many: a model is far slower than all the rest
+_EMBEDDED_SHARE = 50  # the opening of one record in so many: a model is far slower than all the rest
 _LIBRARY = """
 import sys, polars, dedup_assets
 dedup_assets.deduplicate(polars.read_parquet(sys.argv[1] + "/*.parquet"), sys.argv[2])
@@ -120,7 +120,7 @@ def features(bench):
     )
     yield "leaks", bench.run({"eval.quiz.path": str(bench.work / "q.parquet")})
     few.mkdir()
-    frame[::_EMBEDDED_SHARE].write_parquet(few / "0.parquet")
+    frame[::_EMBEDDED_SHARE].with_columns(pl.col("text").str.head(200)).write_parquet(few / "0.parquet")
     yield f"meaning, 1 in {_EMBEDDED_SHARE}", bench.run({"semantic.action": "flag"}, source=few)
 
 
@@ -161,7 +161,8 @@ def afterwards(bench):
     yield "preview", bench.dedup("preview", bench.corpus)
     for method in ("minhash", "simhash"):
         yield f"lookup of a tenth, {method}", bench.dedup("lookup", bench.out, some, "--method", method)
-        yield f"200 lookups, {method}", {"python": cost_of(sys.executable, "-c", _LOOKUPS, bench.out, some, method)}
+        if "python" in bench.ways:
+            yield f"200 lookups, {method}", {"python": cost_of(sys.executable, "-c", _LOOKUPS, bench.out, some, method)}
     yield "forget", bench.dedup("forget", bench.out, "--id", removed, "--snapshot", "1")
 
 
