@@ -1,7 +1,8 @@
-"""Settings: what can be set (`model`), and how files, profiles and options add up (`layers`)."""
+"""Settings: what can be set (`model`, `rules`), and how files, profiles and options add up (`layers`)."""
 
 from dedup_assets.settings.layers import load_settings, parse_assignment
-from dedup_assets.settings.model import Columns, Confirmation, EvaluationSet, ProjectSettings, Rules, Semantic, Settings
+from dedup_assets.settings.model import Columns, EvaluationSet, ProjectSettings, Settings
+from dedup_assets.settings.rules import Confirmation, Rules, Semantic
 
 __all__ = [
     "Columns",

@@ -1,4 +1,4 @@
-"""Every setting, with its type and default."""
+"""The settings of a whole run, with their types and defaults."""
 
 import math
 import re
@@ -7,31 +7,19 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, HttpUrl, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ByteSize, Field, HttpUrl, model_validator
 from w3lib.encoding import resolve_encoding
 
-from dedup_assets.matching.bands import Scheme, choose_bands
+from dedup_assets.settings.fields import Action, Count, Names, Part, Table, listed
 from dedup_assets.settings.profiles import over_profile
+from dedup_assets.settings.rules import Rules
 from dedup_assets.workers import Workers, allowance
 
-LAST_RESORT = "smallest id"
-MOST_PERMUTATIONS = 4096
-DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 Location = Path | str
 Format = Literal[
     "parquet", "json", "csv", "tsv", "arrow", "xlsx", "duckdb",
     "text", "markdown", "html", "xml", "pdf", "epub", "docx", "idml", "eml", "mbox", "warc", "other",
 ]  # fmt: skip
-NAMED_KEEP_RULES = ("earliest", "latest", "longest", "most_complete", "best_ocr", "random")
-
-
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, str | int) else value
-
-
-def _unless_false(value: object) -> object:
-    """TOML has no null, and a later layer must be able to take a setting away."""
-    return None if value is False else value
 
 
 def _encoding(name: str) -> str:
@@ -65,36 +53,10 @@ def _without_secrets(url: HttpUrl) -> HttpUrl:
     return url
 
 
-def _keep_rule(rule: str) -> str:
-    if rule.removesuffix("?") not in NAMED_KEEP_RULES and not re.fullmatch(r"(min|max):.+|[^=]+=.*", rule):
-        raise ValueError(f"a rule is {', '.join(NAMED_KEEP_RULES)}, COLUMN=VALUE, min:COLUMN or max:COLUMN")
-    return rule
-
-
 def _enough_memory(size: int) -> int:
     if size < 256_000_000:
         raise ValueError("it must be a size such as 2GB, and 256MB or more")
     return size
-
-
-def _condition(condition: str) -> str:
-    if not re.fullmatch(r"[^=]+=.*", condition):
-        raise ValueError("it takes COLUMN=VALUE")
-    return condition
-
-
-Action = Literal["off", "flag", "remove"]
-Count = Annotated[int, Field(ge=1, le=2**31, strict=True)]
-Share = Annotated[float, Field(ge=0.05, le=1, strict=True)]
-Part = Annotated[float, Field(ge=0, lt=1, strict=True)]
-Weight = Annotated[float, Field(allow_inf_nan=False, strict=True)]
-Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
-
-
-class Table(BaseModel):
-    """A table of settings: frozen, and intolerant of unknown keys."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
 
 class Columns(Table):
@@ -102,7 +64,7 @@ class Columns(Table):
 
     id: str | None = None
     text: (
-        Annotated[tuple[Annotated[str, Field(min_length=1)], ...], BeforeValidator(_listed), Field(min_length=1)] | None
+        Annotated[tuple[Annotated[str, Field(min_length=1)], ...], BeforeValidator(listed), Field(min_length=1)] | None
     ) = None
     source: str | None = None
     split: str | None = None
@@ -115,168 +77,13 @@ class Input(Table):
 
     on_error: Literal["fail", "skip"] = "fail"
     encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8"
-    formats: Annotated[tuple[Format, ...], BeforeValidator(_listed)] = ()
-    read_as: Annotated[dict[str, Format], AfterValidator(_by_bare_suffix)] = {}
+    formats: Annotated[tuple[Format, ...], BeforeValidator(listed)] = ()
+    read_as: Annotated[dict[str, Format], AfterValidator(_by_bare_suffix)] = Field(default_factory=dict)
     unit: Literal["file", "page", "chapter"] = "file"
     source: Literal["column", "folder"] = "column"
     table: str | None = None
     quotes: bool | None = None
     furniture: Literal["drop", "keep"] = "drop"
-
-
-class Normalize(Table):
-    """What differences in spelling count."""
-
-    case: Literal["fold", "keep"] = "fold"
-    whitespace: Literal["collapse", "keep"] = "collapse"
-    tokens: Literal["words", "code"] = "words"
-
-
-class Boilerplate(Table):
-    """Recurring lines and passages, which can veto a match."""
-
-    action: Action = "flag"
-    min_records: Annotated[Count, Field(ge=2)] = 10
-
-
-class Confirmation(Table):
-    """A fitted decision: a pair passes when its measures, each times its weight, add up to `cut` or more."""
-
-    cut: Weight
-    cosine: Weight = 0
-    words: Weight = 0
-    word_pairs: Weight = 0
-    characters: Weight = 0
-    characters_held: Weight = 0
-    stems: Weight = 0
-    stems_held: Weight = 0
-    figures: Weight = 0
-    figures_held: Weight = 0
-    figures_agree: Weight = 0
-    negations: Weight = 0
-    length: Weight = 0
-    alignment: Weight = 0
-
-
-class Near(Table):
-    """Near copies."""
-
-    action: Action = "remove"
-    shingle: Annotated[str, Field(pattern=r"^(word|char)_[1-9][0-9]?gram$")] = "word_5gram"
-    threshold: Share = 0.8
-    bands: Annotated[Count | None, BeforeValidator(_unless_false)] = None
-    rows: Annotated[Count | None, BeforeValidator(_unless_false)] = None
-    min_tokens: Count = 20
-    edit_similarity: Share | None = None
-    must_agree: Annotated[tuple[Literal["numbers", "negations"], ...], BeforeValidator(_listed)] = ()
-    differences: Literal["any", "noise"] = "any"
-    turns: bool = False
-    confirmation: Annotated[Confirmation | None, BeforeValidator(_unless_false)] = None
-
-    @property
-    def scheme(self) -> Scheme:
-        """The signatures that these settings call for."""
-        width = int(self.shingle.partition("_")[2].removesuffix("gram"))
-        return Scheme(width, *choose_bands(self.threshold, self.bands, self.rows), self.min_tokens)
-
-    @model_validator(mode="after")
-    def _weighs_no_cosine(self) -> Self:
-        if self.confirmation and self.confirmation.cosine:
-            raise ValueError("only the semantic stage has a cosine to weigh")
-        return self
-
-    @model_validator(mode="after")
-    def _signature_fits(self) -> Self:
-        scheme = self.scheme
-        if scheme.bands * scheme.rows > MOST_PERMUTATIONS:
-            raise ValueError(
-                f"{scheme.bands} bands of {scheme.rows} rows pass the limit of {MOST_PERMUTATIONS} permutations"
-            )
-        return self
-
-
-class Containment(Table):
-    """Records that lie inside larger ones."""
-
-    action: Action = "flag"
-    threshold: Annotated[Share, Field(ge=0.5)] = 0.9
-
-
-class Passages(Table):
-    """Stretches of text that occur more than once."""
-
-    action: Action = "flag"
-    min_tokens: Annotated[Count, Field(ge=8, le=1000)] = 50
-
-
-class Calibration(Table):
-    """What `dedup calibrate` found for one model, which `revision` identifies."""
-
-    revision: str
-    threshold: Share
-    pairs: Count
-    max_characters: Count
-    precision: Annotated[float, Field(ge=0, le=1)]
-    recall: Annotated[float, Field(ge=0, le=1)]
-    confirmation: Confirmation
-
-
-class Semantic(Table):
-    """Duplicates in meaning."""
-
-    action: Action = "off"
-    model: Annotated[str, Field(min_length=1)] = DEFAULT_MODEL
-    prefix: str | None = None
-    column: str | None = None
-    threshold: Share | None = None
-    calibration: Annotated[Calibration | None, BeforeValidator(_unless_false)] = None
-
-    @property
-    def column_revision(self) -> str | None:
-        """What identifies ready vectors, if those are used."""
-        return f"the column {self.column}" if self.column else None
-
-
-class Keep(Table):
-    """Which records of a cluster stay."""
-
-    rule: Annotated[
-        tuple[Annotated[str, AfterValidator(_keep_rule)], ...], BeforeValidator(_listed), Field(min_length=1)
-    ] = ("longest",)
-    copies: Annotated[Count, Field(le=1000)] = 1
-    protect: Annotated[tuple[Annotated[str, AfterValidator(_condition)], ...], BeforeValidator(_listed)] = ()
-    may_lose: Literal["anything", "heading", "nothing"] = "anything"
-    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
-
-    @property
-    def order(self) -> list[str]:
-        """The rules by name, with the one that settles every tie."""
-        return [*(each.removesuffix("?") for each in self.rule), LAST_RESORT]
-
-
-class Scope(Table):
-    """Which records can be duplicates of each other at all."""
-
-    time_slice: Literal["none", "year", "quarter", "month"] = "none"
-    max_time_gap: Annotated[float, Field(ge=0, le=1e6, strict=True)] | None = None
-    match_columns: Names = ()
-    match_unless_quoted: Names = ()
-    match_subjects: Names = ()
-    cross_source: Action = "flag"
-    cross_snapshot: Action = "flag"
-
-
-class Rules(Table):
-    """The settings that can differ for a source."""
-
-    normalize: Normalize = Normalize()
-    boilerplate: Boilerplate = Boilerplate()
-    near: Near = Near()
-    containment: Containment = Containment()
-    passages: Passages = Passages()
-    semantic: Semantic = Semantic()
-    keep: Keep = Keep()
-    scope: Scope = Scope()
 
 
 class Judge(Table):
@@ -401,12 +208,12 @@ class Settings(Rules):
 
     columns: Columns = Columns()
     decontam: Decontam = Decontam()
-    eval: dict[str, EvaluationSet] = {}
+    eval: dict[str, EvaluationSet] = Field(default_factory=dict)
     input: Input = Input()
     project: ProjectSettings = ProjectSettings()
     report: Report = Report()
     resources: Resources = Resources()
-    sources: dict[str, Rules] = {}
+    sources: dict[str, Rules] = Field(default_factory=dict)
     split: Split = Split()
 
     @model_validator(mode="before")

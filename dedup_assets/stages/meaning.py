@@ -20,7 +20,7 @@ from dedup_assets.memory import mapped_npy
 from dedup_assets.readers.columns import columns_named
 from dedup_assets.semantic.vectors import STORED, CachedModel, Vectors, least_cosine, owner_of, pooled, unit
 from dedup_assets.settings import Rules
-from dedup_assets.settings.model import Calibration
+from dedup_assets.settings.rules import Calibration
 from dedup_assets.stages.sources import within_gap
 from dedup_assets.stages.step import Step
 from dedup_assets.store.records import Shard

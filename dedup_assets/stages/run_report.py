@@ -10,8 +10,8 @@ import xxhash
 from dedup_assets.history.index import ENTRY, FIXED_VIEW, write_entries
 from dedup_assets.matching.bands import candidate_probability
 from dedup_assets.settings import Rules
-from dedup_assets.settings.model import LAST_RESORT
 from dedup_assets.settings.profiles import merged
+from dedup_assets.settings.rules import LAST_RESORT
 from dedup_assets.stages.boilerplate_marks import SHOWN_CHARACTERS, excerpts
 from dedup_assets.stages.decontamination_report import describe_search
 from dedup_assets.stages.exhibits import Exhibits

@@ -19,7 +19,7 @@ from dedup_assets.semantic.models import find_model
 from dedup_assets.semantic.neighbours import earlier_neighbours
 from dedup_assets.semantic.vectors import CachedModel, pooled, unit
 from dedup_assets.settings import Semantic, Settings
-from dedup_assets.settings.model import DEFAULT_MODEL
+from dedup_assets.settings.rules import DEFAULT_MODEL
 
 WORKERS = Settings().resources.workers()
 PEER = """
