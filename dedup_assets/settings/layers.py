@@ -114,7 +114,7 @@ def _known_keys(model: type[BaseModel], given: Sequence[str]) -> Iterator[str]:
         if not inner:
             yield name
             continue
-        path = [name, given[1] if len(given) > 1 else "NAME"] if field.default == {} else [name]
+        path = [name, given[1] if len(given) > 1 else "NAME"] if field.default_factory is dict else [name]
         yield from (".".join([*path, key]) for key in _known_keys(inner[0], given[len(path) :]))
 
 

@@ -1,6 +1,6 @@
 """Time every shape and feature through the command, Python and Dagster, at two sizes, beside Daft and rensa.
 
-By default it does everything, which takes about an hour. Every shape has the case race, files has small_files too, and
+By default it does everything, which takes over an hour. Every shape has the case race, files has small_files too, and
 pages has all the others.
 """
 
