@@ -6,7 +6,6 @@ from typing import Annotated
 
 from typer import Option
 
-from dedup_assets.checks import suite_process
 from dedup_assets.cli.options import Assignments, Config, Inputs
 from dedup_assets.cli.terminal import say
 from dedup_assets.errors import DedupError
@@ -26,6 +25,8 @@ def run(
     ] = None,
 ) -> None:
     """Deduplicate and decontaminate records, check the result, and publish it."""
+    from dedup_assets.checks import suite_process
+
     if out and not os.path.lexists(out / snapshot):
         suite_process.start()  # a first run is sure to need it, and the imports below leave a core free
     from dedup_assets.cli.execute import execute

@@ -82,6 +82,14 @@ class _Groups:
     names: Keys
 
 
+def occurring(packed: Hashes, count: int) -> Flags:
+    """Flag which of `count` numbers are among some members or seats, each of which is a number * 2 + FRINGE."""
+    flags = np.zeros(count, np.bool_)
+    for rows in slices(len(packed)):
+        flags[packed[rows] >> 1] = True
+    return flags
+
+
 def own_buckets(party: Party, index: KeyIndex, test: Test, workers: Workers) -> Buckets:
     """Group a party's records by band key and scope."""
     return find_buckets([party], [index], lambda band: [index.repeated(band)], test, workers)
@@ -112,10 +120,7 @@ def find_buckets(
     if roomy == len(banded.sizes):
         return Buckets(banded.members, banded.sizes, roomy)
     seated, crowded = np.split(banded.members, [banded.sizes[:roomy].sum()])
-    in_crowd = np.zeros(len(scopes), np.bool_)
-    for rows in slices(len(crowded)):
-        in_crowd[crowded[rows] >> 1] = True
-    crowds = [np.flatnonzero(own) for own in np.split(in_crowd, firsts[1:-1])]
+    crowds = [np.flatnonzero(own) for own in np.split(occurring(crowded, len(scopes)), firsts[1:-1])]
     counts = _rarity(parties[-1], crowds[-1], test)
     pieces = chain.from_iterable(
         _prefix_entries(party, first, first + crowd, scopes, counts, test, bits, workers)

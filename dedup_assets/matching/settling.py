@@ -12,7 +12,7 @@ from dedup_assets.kernels.buckets import FRINGE
 from dedup_assets.kernels.jit import Flags, Numbers, Scores
 from dedup_assets.kernels.leaders import Clusters, Graph, Roles
 from dedup_assets.kernels.overlap import Test
-from dedup_assets.matching.buckets import Buckets
+from dedup_assets.matching.buckets import Buckets, occurring
 from dedup_assets.matching.collection import Collection
 from dedup_assets.matching.index import gathered
 from dedup_assets.workers import Workers, batches, slices
@@ -132,9 +132,7 @@ def _renumbered(graph: Graph, workers: Workers) -> Graph:
         buckets, own = np.unique(seats >> 1, return_inverse=True)
         seats = (own << 1 | seats & FRINGE).astype(np.uint32)
         return Graph(graph.offsets, seats, int(buckets.searchsorted(graph.first_crowded)))
-    present, runs = np.zeros(count, np.bool_), slices(len(seats))
-    for rows in runs:
-        present[seats[rows] >> 1] = True
+    present, runs = occurring(seats, count), slices(len(seats))
     numbers = present.cumsum(dtype=np.uint32) - 1
     seats = workers.joined((numbers[seats[rows] >> 1] << 1 | seats[rows] & FRINGE for rows in runs), np.uint32)
     return Graph(graph.offsets, seats, int(present[: graph.first_crowded].sum()))
