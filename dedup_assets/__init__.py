@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from dedup_assets.api.counts import copy_counts
+    from dedup_assets.api.library import Result, deduplicate
+    from dedup_assets.api.lookup import Lookup
     from dedup_assets.errors import CheckFailedError, DedupError
-    from dedup_assets.history.counts import copy_counts
-    from dedup_assets.history.lookup import Lookup
-    from dedup_assets.library import Result, deduplicate
     from dedup_assets.settings import Settings
 
 __all__ = ["CheckFailedError", "DedupError", "Lookup", "Result", "Settings", "copy_counts", "deduplicate"]
@@ -15,11 +15,11 @@ __all__ = ["CheckFailedError", "DedupError", "Lookup", "Result", "Settings", "co
 _HOMES = {
     "CheckFailedError": "errors",
     "DedupError": "errors",
-    "Lookup": "history.lookup",
-    "copy_counts": "history.counts",
-    "Result": "library",
+    "Lookup": "api.lookup",
+    "copy_counts": "api.counts",
+    "Result": "api.library",
     "Settings": "settings",
-    "deduplicate": "library",
+    "deduplicate": "api.library",
 }
 
 

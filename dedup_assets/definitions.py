@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
+from dedup_assets.api.project import Project
 from dedup_assets.orchestration.factory import build_definitions
-from dedup_assets.project import Project
 
 defs = build_definitions(Project.open(Path(os.environ.get("DEDUP_PROJECT", "docs/example"))))

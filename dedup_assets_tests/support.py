@@ -11,14 +11,14 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from dedup_assets.job import plan
+from dedup_assets.engine.execution import Execution
+from dedup_assets.engine.pipeline import CHECKS
+from dedup_assets.engine.plan import make_plan
 from dedup_assets.matching.collection import Collection
-from dedup_assets.matching.text import View
-from dedup_assets.pipeline import CHECKS
-from dedup_assets.run import Run
+from dedup_assets.runtime.workers import Workers
 from dedup_assets.settings import load_settings
 from dedup_assets.store.output import Output
-from dedup_assets.workers import Workers
+from dedup_assets.text.tokens import View
 
 ROOT = Path(__file__).parents[1]
 DEDUP = str(Path(sys.executable).with_name("dedup"))
@@ -71,9 +71,9 @@ def command(*arguments, **options):
     return subprocess.run([DEDUP, *map(str, arguments)], capture_output=True, text=True, timeout=600, **options)
 
 
-def carry_out(job):
+def carry_out(plan):
     """Do what the Dagster job does, and return the names of the stages that were not reused."""
-    with job.output.locked(), Run.open(job) as run:
+    with plan.output.locked(), Execution.open(plan) as run:
         for name in CHECKS:
             run.check(name)
         run.publish()
@@ -118,12 +118,12 @@ class Site:
     def __getitem__(self, snapshot):
         return Snapshot(self.output.link(snapshot))
 
-    def job(self, records, settings=None, snapshot="default"):
+    def plan(self, records, settings=None, snapshot="default"):
         source = records if isinstance(records, Path) else write_lines(self.path / f"{snapshot}.jsonl", records)
-        return plan(self.output, snapshot, load_settings(overrides=[settings or {}]), [source])
+        return make_plan(self.output, snapshot, load_settings(overrides=[settings or {}]), [source])
 
     def run(self, records, settings=None, snapshot="default"):
-        return Snapshot(self.output.link(snapshot), carry_out(self.job(records, settings, snapshot)))
+        return Snapshot(self.output.link(snapshot), carry_out(self.plan(records, settings, snapshot)))
 
     def against(self, name, items):
         return {f"eval.{name}.path": write_lines(self.path / f"{name}.jsonl", rows("item", items))}

@@ -3,13 +3,13 @@
 import numpy as np
 
 from dedup_assets.checks.claims import FATES, delivered
-from dedup_assets.checks.evidence import Evidence, Verdict
+from dedup_assets.checks.evidence import CheckResult, Evidence
 from dedup_assets.stages.run_report import REMOVED_KEYS
 
 _KEYS = ["input_records", *(REMOVED_KEYS[fate] if fate else "output_records" for fate in FATES)]
 
 
-def report_arithmetic_closes(evidence: Evidence) -> Verdict:
+def report_arithmetic_closes(evidence: Evidence) -> CheckResult:
     """Every input record has one decision, the kept rows are those decided, and the report counts them right."""
     claims, report, tally = evidence.claims, evidence.report, evidence.claims.tally
     counts = np.column_stack([claims.fates.sum(axis=1), claims.fates])
@@ -27,7 +27,7 @@ def report_arithmetic_closes(evidence: Evidence) -> Verdict:
     copies = np.bincount(claims.removed["canonical"].to_numpy() + 1, minlength=len(claims.kept) + 1)[1:]
     copies += 1
     copies *= claims.kept
-    return Verdict.of(
+    return CheckResult.of(
         {
             **{
                 f"the report has {key} {report.get(key)}, the rows {count}": report.get(key) != count

@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dedup_assets.engine.context import StageContext, numbers
 from dedup_assets.kernels.jit import Flags, Numbers
-from dedup_assets.matching.strings import StringTable, hashes_of, strings_of
 from dedup_assets.stages.outputs import ADDED_COLUMNS
 from dedup_assets.stages.run_report import REMOVED_KEYS
-from dedup_assets.stages.step import Step, numbers
 from dedup_assets.store.records import open_parquet, part_files, reading
+from dedup_assets.text.strings import StringTable, hashes_of, strings_of
 
 FATES = [*REMOVED_KEYS, None]
 _CODED = ["source", "file", "canonical_snapshot", "removed_by", "relationship"]
@@ -49,7 +49,7 @@ class Claims:
     tally: Tally
 
     @classmethod
-    def read(cls, step: Step, folder: Path) -> "Claims":
+    def read(cls, step: StageContext, folder: Path) -> "Claims":
         """Read `decisions/`."""
         reader, paths = _Reader(step), part_files(folder / "decisions")
         firsts = np.cumsum([0, *map(_row_count, paths)]).tolist()
@@ -70,7 +70,7 @@ class Claims:
         )
 
 
-def delivered(step: Step, folder: Path) -> tuple[int, int]:
+def delivered(step: StageContext, folder: Path) -> tuple[int, int]:
     """Return the number of rows in `kept/`, and their digest."""
 
     def read(path: Path) -> tuple[int, int]:
@@ -83,8 +83,8 @@ def delivered(step: Step, folder: Path) -> tuple[int, int]:
 
 
 class _Reader:
-    def __init__(self, step: Step) -> None:
-        self._ids, self._sources, self._snapshot = step.ids, step.sources, step.job.snapshot
+    def __init__(self, step: StageContext) -> None:
+        self._ids, self._sources, self._snapshot = step.ids, step.sources, step.plan.snapshot
         self._names = pa.array([name or "" for name in step.sources.names], pa.string())
         self.by_id = StringTable(strings_of(step.ids), step.workers)
         self.kept = np.zeros(len(step.records), np.bool_)

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from dedup_assets.checks.claims import Claims
+from dedup_assets.engine.context import StageContext
 from dedup_assets.errors import DedupError
-from dedup_assets.stages.step import Step
 from dedup_assets.store.files import read_json
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CheckResult:
     """A check's answer. A failure that is not `blocking` is a warning."""
 
     passed: bool
@@ -21,7 +21,7 @@ class Verdict:
     blocking: bool = True
 
     @classmethod
-    def of(cls, faults: Mapping[str, int | bool], success: str) -> "Verdict":
+    def of(cls, faults: Mapping[str, int | bool], success: str) -> "CheckResult":
         """Pass unless some fault has a count."""
         found = [fault if count is True else f"{fault}: {count:,}" for fault, count in faults.items() if count]
         return cls(not found, "; ".join(found) or success)
@@ -36,7 +36,7 @@ class Verdict:
 class Evidence:
     """`folder` holds the outputs under test. `step` gives the stored records, normalised and grouped."""
 
-    step: Step
+    step: StageContext
     folder: Path
 
     @property

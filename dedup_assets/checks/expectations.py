@@ -1,14 +1,14 @@
 """output_meets_expectations"""
 
 from dedup_assets.checks import suite_process
-from dedup_assets.checks.evidence import Evidence, Verdict
+from dedup_assets.checks.evidence import CheckResult, Evidence
 from dedup_assets.stages.outputs import kept_schema
 from dedup_assets.store.records import open_parquet, reading
 
 SAMPLE_ROWS = 5000
 
 
-def output_meets_expectations(evidence: Evidence) -> Verdict:
+def output_meets_expectations(evidence: Evidence) -> CheckResult:
     """The tables pass a Great Expectations suite: totals over all rows, and a sample of the rows themselves."""
     step, claims = evidence.step, evidence.claims
     evidence.show_decisions()
@@ -30,4 +30,4 @@ def output_meets_expectations(evidence: Evidence) -> Verdict:
     total, failures = suite_process.validate(
         {"totals": {name: [value] for name, value in totals.items()}, "sample": sample.to_pydict()}
     )
-    return Verdict.of(dict.fromkeys(failures, True), f"{total} expectations are met")
+    return CheckResult.of(dict.fromkeys(failures, True), f"{total} expectations are met")

@@ -10,22 +10,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dedup_assets.checks.claims import places_among
-from dedup_assets.checks.evidence import Evidence, Verdict
+from dedup_assets.checks.evidence import CheckResult, Evidence
+from dedup_assets.engine.context import StageContext, numbers
 from dedup_assets.kernels.jit import Flags, Scores
 from dedup_assets.kernels.overlap import FAILED
 from dedup_assets.matching.pairs import rescore
-from dedup_assets.matching.strings import StringTable, strings_of
+from dedup_assets.runtime.workers import slices
 from dedup_assets.settings import Rules
-from dedup_assets.stages.containment_links import Holding
+from dedup_assets.stages.containment_links import ContainmentJudge
 from dedup_assets.stages.meaning import Paraphrasing
 from dedup_assets.stages.semantic_clusters import VECTORS, published_vectors
-from dedup_assets.stages.snapshot_links import Crossing, crossing_rule
+from dedup_assets.stages.snapshot_links import SnapshotMatcher, crossing_rule
 from dedup_assets.stages.sources import test_of, view_of, within_gap
-from dedup_assets.stages.step import Step, numbers
 from dedup_assets.store.records import filtered, read_table
-from dedup_assets.workers import slices
+from dedup_assets.text.strings import StringTable, strings_of
 
-_Judge = Callable[[Step, Rules, pa.Table], tuple[Scores, Flags]]
+_Judge = Callable[[StageContext, Rules, pa.Table], tuple[Scores, Flags]]
 
 _PAIRS_AT_ONCE = 1 << 21
 _ORPHANS = "removed records that name no kept record of their scope"
@@ -34,7 +34,7 @@ _FAILING = "removed records that fail the test against the record that they name
 _MISSTATED = "removed records with a wrong similarity or relationship"
 
 
-def removals_are_verified(evidence: Evidence) -> Verdict:
+def removals_are_verified(evidence: Evidence) -> CheckResult:
     """Every removed duplicate names a kept record, and passes its source's test against it once more."""
     step, removed, faults = evidence.step, evidence.claims.removed, Counter[str]()
     leaking = step.ids.take(removed["record"].filter(removed["is_leak"]))
@@ -50,7 +50,7 @@ def removals_are_verified(evidence: Evidence) -> Verdict:
             as_stated = np.isclose(scores, part["similarity"].to_numpy()) & (same == part["same_text"].to_numpy())
             faults.update({_FAILING: int((~passing).sum()), _MISSTATED: int((passing & ~as_stated).sum())})
     scored = len(removed) - len(leaking)
-    return Verdict.of(faults, f"{scored:,} removed duplicates were scored again against their kept copies")
+    return CheckResult.of(faults, f"{scored:,} removed duplicates were scored again against their kept copies")
 
 
 def _named_pairs(evidence: Evidence, removed: pa.Table, faults: Counter[str]) -> pa.Table:
@@ -85,7 +85,7 @@ def _by_judge(evidence: Evidence, pairs: pa.Table) -> Iterator[tuple[_Judge, Rul
                 yield judge, group.rules, filtered(pairs, own)
 
 
-def _within(step: Step, rules: Rules, pairs: pa.Table) -> tuple[Scores, Flags]:
+def _within(step: StageContext, rules: Rules, pairs: pa.Table) -> tuple[Scores, Flags]:
     collection, records, kept = step.marked(view_of(rules)), numbers(pairs["first_copy"]), numbers(pairs["canonical"])
     scheme, conditions = rules.near.scheme if rules.near.action == "remove" else None, step.conditions(rules)
     scores, same = rescore(collection, records, collection, kept, scheme, test_of(rules), step.workers)
@@ -99,12 +99,12 @@ def _within(step: Step, rules: Rules, pairs: pa.Table) -> tuple[Scores, Flags]:
     return scores, same
 
 
-def _contained(step: Step, rules: Rules, pairs: pa.Table) -> tuple[Scores, Flags]:
-    scores = Holding(step, rules).verify(numbers(pairs["first_copy"]), numbers(pairs["canonical"]))
+def _contained(step: StageContext, rules: Rules, pairs: pa.Table) -> tuple[Scores, Flags]:
+    scores = ContainmentJudge(step, rules).verify(numbers(pairs["first_copy"]), numbers(pairs["canonical"]))
     return np.where(rules.containment.action == "remove", scores, FAILED), np.zeros(len(pairs), np.bool_)
 
 
-def _paraphrased(step: Step, rules: Rules, pairs: pa.Table, folder: Path) -> tuple[Scores, Flags]:
+def _paraphrased(step: StageContext, rules: Rules, pairs: pa.Table, folder: Path) -> tuple[Scores, Flags]:
     stored, records = read_table(folder), zip(numbers(pairs["first_copy"]), numbers(pairs["canonical"]), strict=True)
     revision = rules.semantic.calibration.revision if rules.semantic.calibration else ""
     test = Paraphrasing(step, rules, revision, published_vectors(stored.filter(pc.field("revision") == revision)))
@@ -112,10 +112,10 @@ def _paraphrased(step: Step, rules: Rules, pairs: pa.Table, folder: Path) -> tup
     return np.array(scores), np.zeros(len(pairs), np.bool_)
 
 
-def _across(step: Step, rules: Rules, pairs: pa.Table, snapshot: str) -> tuple[Scores, Flags]:
+def _across(step: StageContext, rules: Rules, pairs: pa.Table, snapshot: str) -> tuple[Scores, Flags]:
     scores, same = np.full(len(pairs), FAILED), np.zeros(len(pairs), np.bool_)
-    if snapshot in step.job.neighbours.kept:
-        crossing = Crossing(step, step.earlier(snapshot), rules)
+    if snapshot in step.plan.neighbours.kept:
+        crossing = SnapshotMatcher(step, step.earlier(snapshot), rules)
         places = StringTable(strings_of(crossing.earlier.decisions["id"]), step.workers).find(
             strings_of(pairs["earlier_id"].combine_chunks())
         )
@@ -126,7 +126,7 @@ def _across(step: Step, rules: Rules, pairs: pa.Table, snapshot: str) -> tuple[S
     return scores, same
 
 
-def _same_as_first_copy(step: Step, rules: Rules, pairs: pa.Table) -> Flags:
+def _same_as_first_copy(step: StageContext, rules: Rules, pairs: pa.Table) -> Flags:
     """A text is scored as its first copy, which has the boilerplate marks. That holds only if the two are the same."""
     collection = step.collection(view_of(rules))
     return collection.same_texts(numbers(pairs["record"]), collection, numbers(pairs["first_copy"]))

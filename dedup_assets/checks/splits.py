@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from dedup_assets.checks.evidence import Evidence, Verdict
-from dedup_assets.history.index import FIXED_VIEW
+from dedup_assets.checks.evidence import CheckResult, Evidence
+from dedup_assets.corpus.stored_index import FIXED_VIEW
+from dedup_assets.engine.context import numbers
 from dedup_assets.kernels.jit import Numbers
 from dedup_assets.matching.collection import Collection
 from dedup_assets.stages.leak_copies import find_copies
@@ -16,13 +17,12 @@ from dedup_assets.stages.leak_overlaps import counted, fields_of, items_of, shor
 from dedup_assets.stages.outputs import kept_schema
 from dedup_assets.stages.split_groups import copies_across, entity_ties
 from dedup_assets.stages.splits import NAMES, TRAIN, given_sides, known_days
-from dedup_assets.stages.step import numbers
 from dedup_assets.store.published import ALLOWLIST
 from dedup_assets.store.records import open_parquet, read_table
 from dedup_assets.store.texts import record_texts
 
 
-def no_cluster_spans_splits(evidence: Evidence) -> Verdict:
+def no_cluster_spans_splits(evidence: Evidence) -> CheckResult:
     """Evaluation records are kept, no kept training record leaks an item, and no group spans two splits."""
     made = _made_splits(evidence) if evidence.step.settings.split.asked else None
     if made and not made.passed:
@@ -31,11 +31,11 @@ def no_cluster_spans_splits(evidence: Evidence) -> Verdict:
     return replace(verdict, finding=f"{verdict.finding}; {made.finding}") if made else verdict
 
 
-def _evaluation(evidence: Evidence) -> Verdict:
+def _evaluation(evidence: Evidence) -> CheckResult:
     step = evidence.step
     items = step.before["evaluation_items"].facts["items"]
     if not items:
-        return Verdict(True, "there are no evaluation items to leak")
+        return CheckResult(True, "there are no evaluation items to leak")
     evidence.show_decisions()
     found = step.db.row("checks/splits")
     faults = {
@@ -43,7 +43,7 @@ def _evaluation(evidence: Evidence) -> Verdict:
         "clusters with training and evaluation records": found["spanning"],
     }
     if any(faults.values()):
-        return Verdict.of(faults, "")
+        return CheckResult.of(faults, "")
     # A result is held to the layers that made it.
     with_overlap = "overlap" in evidence.report.get("decontamination", {}).get("layers", [])
     training = evidence.claims.kept & ~step.flags("is_evaluation") & ~step.flags("is_empty")
@@ -51,14 +51,14 @@ def _evaluation(evidence: Evidence) -> Verdict:
     pairs = pl.DataFrame(find_copies(step, kept)).select("record", "item")
     if with_overlap:
         pairs = pl.concat([pairs, _overlaps(evidence, kept)])
-        step.db.lend("probed", pairs.to_arrow())
-        step.db.lend("probed_items", items_of(step).drop_columns("text").append_column("item", [np.arange(items)]))
-        step.db.lend(
+        step.db.register("probed", pairs.to_arrow())
+        step.db.register("probed_items", items_of(step).drop_columns("text").append_column("item", [np.arange(items)]))
+        step.db.register(
             "written_leaks", read_table(evidence.folder / "leaks", ["eval_set", "eval_id", "train_id", "verdict"])
         )
         pairs = pl.DataFrame(step.db.run("checks/uncleared"))
     how = "copies or overlaps" if with_overlap else "is a copy of"
-    verdict = Verdict.of(
+    verdict = CheckResult.of(
         {"kept training texts that leak evaluation items": pairs["record"].n_unique()},
         f"none of {len(kept):,} kept texts {how} any of {items:,} items",
     )
@@ -96,19 +96,19 @@ def _kept_texts(evidence: Evidence, records: Numbers) -> pa.Array:
     return pa.concat_arrays(pieces)
 
 
-def _made_splits(evidence: Evidence) -> Verdict:
+def _made_splits(evidence: Evidence) -> CheckResult:
     step, wanted = evidence.step, evidence.step.settings.split
     evidence.show_decisions()
-    found = step.db.row("checks/made_splits", snapshot=step.job.snapshot, folder=glob.escape(str(evidence.folder)))
+    found = step.db.row("checks/made_splits", snapshot=step.plan.snapshot, folder=glob.escape(str(evidence.folder)))
     if found["misplaced"]:
-        return Verdict.of({"records without their own split": found["misplaced"]}, "")
+        return CheckResult.of({"records without their own split": found["misplaced"]}, "")
     sides = (
         pl.Series(read_table(evidence.folder / "splits", ["split"])[0])
         .replace_strict(NAMES, range(len(NAMES)))
         .to_numpy(writable=True)
     )
     ties, training = entity_ties(step), sides == TRAIN
-    return Verdict.of(
+    return CheckResult.of(
         {
             "clusters or families in several splits": found["spanning"],
             "links between splits": found["crossing"],

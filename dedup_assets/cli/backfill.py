@@ -17,8 +17,8 @@ def backfill(
     dry_run: Annotated[bool, Option("--dry-run", help="Only list what is due.")] = False,
 ) -> None:
     """Run the snapshots that are missing, failed or stale, earliest first, until all are current."""
+    from dedup_assets.api.project import Project
     from dedup_assets.cli.execute import execute
-    from dedup_assets.project import Project
 
     project = Project.open(path)
     for name, reason in project.unfinished(settling=False).items():
@@ -38,7 +38,7 @@ def backfill(
             say(f"\nSnapshot {name}")
             try:
                 with project.output.locked():
-                    execute(project.job(name))
+                    execute(project.plan(name))
             except Exception as error:
                 failures[name] = exit_status(error) or 0
                 if not failures[name]:

@@ -25,18 +25,18 @@ def calibrate(
     assignments: Assignments = None,
 ) -> None:
     """Fit settings to labelled pairs."""
-    from dedup_assets.review.calibrate import UnsupportedError
-    from dedup_assets.review.calibrate import calibrate as fit
-    from dedup_assets.review.charts import precision_recall
-    from dedup_assets.review.pairs_file import read_pairs
-    from dedup_assets.review.settings_file import write_settings
-    from dedup_assets.review.viewing import Viewed
+    from dedup_assets.calibration.calibrate import UnsupportedError
+    from dedup_assets.calibration.calibrate import calibrate as fit
+    from dedup_assets.calibration.charts import precision_recall
+    from dedup_assets.calibration.pairs_file import read_pairs
+    from dedup_assets.calibration.settings_file import write_settings
+    from dedup_assets.review.result_view import ResultView
     from dedup_assets.settings import load_settings, parse_assignment
 
     if out.suffix.lower() != ".toml":
         raise DedupError("The settings are written as TOML: give --out a name that ends in .toml")
     settings = load_settings(out if out.exists() else None, list(map(parse_assignment, assignments or [])))
-    pairs, workers = read_pairs(files, Viewed.open(snapshot) if snapshot else None), settings.resources.workers()
+    pairs, workers = read_pairs(files, ResultView.open(snapshot) if snapshot else None), settings.resources.workers()
     sources = sorted({pair.source for pair in pairs} - {""})
     if per_source and not sources:
         raise DedupError('--per-source needs a column "source", as dedup sample writes it for records that have one.')

@@ -8,8 +8,8 @@ from dedup_assets.cli.terminal import say
 
 def check(snapshot: SnapshotPath) -> None:
     """Recompute the checks from the published files. Exits 1 if one fails."""
+    from dedup_assets.api.recheck import recheck
     from dedup_assets.cli.progress import progress_bars
-    from dedup_assets.recheck import recheck
 
     with progress_bars() as observer:
         verdicts = recheck(snapshot, observer)

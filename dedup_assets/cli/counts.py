@@ -12,8 +12,8 @@ from dedup_assets.errors import DedupError
 
 def counts(path: ProjectPath, out: Annotated[Path, Option(metavar="FILE", help="A new Parquet file.")]) -> None:
     """Sum every kept record's copies across snapshots."""
-    from dedup_assets.history.counts import copy_counts
-    from dedup_assets.project import Project
+    from dedup_assets.api.counts import copy_counts
+    from dedup_assets.api.project import Project
     from dedup_assets.store.records import write_parquet
 
     if out.suffix.lower() != ".parquet":

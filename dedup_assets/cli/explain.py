@@ -17,9 +17,9 @@ def explain(
 ) -> None:
     """Say why a record went or stayed, or why two did or did not match."""
     from dedup_assets.review.explain import explain as reasons
-    from dedup_assets.review.viewing import Viewed
+    from dedup_assets.review.result_view import ResultView
 
-    say(reasons(Viewed.open(snapshot), name, other))
+    say(reasons(ResultView.open(snapshot), name, other))
 
 
 def diff(
@@ -29,13 +29,13 @@ def diff(
     out: Annotated[Path | None, Option(metavar="FILE", help="Write all changed records to a new Parquet file.")] = None,
 ) -> None:
     """Compare two results: settings, counts, and the records whose fate changed."""
-    from dedup_assets.pages.changes import Changes
-    from dedup_assets.review.viewing import Viewed
+    from dedup_assets.review.changes import Changes
+    from dedup_assets.review.result_view import ResultView
     from dedup_assets.store.records import write_parquet
 
     if out and (out.suffix.lower() != ".parquet" or out.exists()):
         raise DedupError("Give --out the name of a new file that ends in .parquet")
-    changes = Changes.between(Viewed.open(before).folder, Viewed.open(after).folder)
+    changes = Changes.between(ResultView.open(before).folder, ResultView.open(after).folder)
     say(changes.describe(show))
     if out:
         write_parquet(out, changes.records.to_arrow())

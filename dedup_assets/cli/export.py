@@ -18,6 +18,6 @@ def export(
 ) -> None:
     """Write the records, with a dataset card."""
     from dedup_assets.review.export import export as write
-    from dedup_assets.review.viewing import Viewed
+    from dedup_assets.review.result_view import ResultView
 
-    say(f"Written: {', '.join(map(str, write(Viewed.open(snapshot), out, everything, kind, verbatim)))}")
+    say(f"Written: {', '.join(map(str, write(ResultView.open(snapshot), out, everything, kind, verbatim)))}")

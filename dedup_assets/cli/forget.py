@@ -26,11 +26,11 @@ def forget(
     dry_run: Annotated[bool, Option("--dry-run", help="Only count the records.")] = False,
 ) -> None:
     """Take records or a snapshot out of every store, index and report, and bring back the copies they had replaced."""
+    from dedup_assets.api.forget import Request, clear_away, next_rerun, prepare, require_models
+    from dedup_assets.api.project import Project
     from dedup_assets.cli.execute import execute
-    from dedup_assets.forgetting import Request, clear_away, next_rerun, prepare, require_models
-    from dedup_assets.job import plan_again
+    from dedup_assets.engine.plan import plan_from_store
     from dedup_assets.orchestration.erasure import erase_runs
-    from dedup_assets.project import Project
     from dedup_assets.settings.model import Split
     from dedup_assets.store.records import FILE
 
@@ -49,12 +49,12 @@ def forget(
         first = name = next_rerun(output)
         while name:
             say(f"\nSnapshot {name}")
-            job = plan_again(output, name)
+            plan = plan_from_store(output, name)
             try:
-                execute(job)
+                execute(plan)
             except ImpossibleSplitError as error:
                 say(f"Its split is dropped. {error}")
-                execute(replace(job, settings=job.settings.model_copy(update={"split": Split()}), split_lasts=False))
+                execute(replace(plan, settings=plan.settings.model_copy(update={"split": Split()}), split_lasts=False))
             name = next_rerun(output)
         return first is not None
 

@@ -20,8 +20,8 @@ def judge(
 ) -> None:
     """Have a person judge possible leaks, through a CSV file."""
     from dedup_assets.cli.execute import execute
-    from dedup_assets.job import plan_again
-    from dedup_assets.review.judging import open_pairs, read_verdicts
+    from dedup_assets.engine.plan import plan_from_store
+    from dedup_assets.review.leak_sheet import open_pairs, read_verdicts
     from dedup_assets.settings import Settings
     from dedup_assets.store.published import Published
     from dedup_assets.store.sheets import require_new, write_sheet
@@ -39,4 +39,4 @@ def judge(
     with output.locked():
         output.verdicts.add_of_people(verdicts)
         say(f"Stored {len(verdicts):,} verdicts.")
-        execute(plan_again(output, result.manifest.snapshot))
+        execute(plan_from_store(output, result.manifest.snapshot))

@@ -29,10 +29,10 @@ def lookup(
     import numpy as np
     import pyarrow.compute as pc
 
+    from dedup_assets.api.lookup import Lookup
+    from dedup_assets.api.project import Project
+    from dedup_assets.engine.plan import published_snapshots, settings_of
     from dedup_assets.errors import DedupError
-    from dedup_assets.history.lookup import Lookup
-    from dedup_assets.job import published_snapshots, settings_of
-    from dedup_assets.project import Project
     from dedup_assets.readers.discovery import find_files, identify
     from dedup_assets.readers.identities import identities
     from dedup_assets.readers.ingest import ingest

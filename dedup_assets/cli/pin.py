@@ -20,8 +20,8 @@ def pin(
     import numpy as np
 
     from dedup_assets.cli.execute import execute
-    from dedup_assets.job import plan_again
-    from dedup_assets.review.viewing import Viewed
+    from dedup_assets.engine.plan import plan_from_store
+    from dedup_assets.review.result_view import ResultView
     from dedup_assets.store.published import Published
     from dedup_assets.store.sheets import read_sheet
     from dedup_assets.store.verdicts import pin_key
@@ -35,7 +35,7 @@ def pin(
         raise DedupError('There is nothing to pin. Give --id ID, or a file with pairs that have no under "duplicate".')
     output = Published.open(snapshot).require_output()
     with output.locked():
-        result = Viewed.open(snapshot)
+        result = ResultView.open(snapshot)
         name, records = (
             result.report["snapshot"],
             np.array([each["record"] for each in result.decisions(*names)], np.int64),
@@ -44,4 +44,4 @@ def pin(
         before = set(output.verdicts.pins(name))
         output.verdicts.set_pins(name, after := (before - keys if names else set()) if undo else before | keys)
         say(f"Pinned records: {len(after):,}.")
-        execute(plan_again(output, name))
+        execute(plan_from_store(output, name))

@@ -20,8 +20,8 @@ def preview(
     show: Annotated[int, Option(min=0, help="How many removals to show for each profile.")] = 3,
 ) -> None:
     """Show what each profile would remove from a sample, the riskiest removals first."""
-    from dedup_assets.preview import preview as try_profiles
-    from dedup_assets.run import Observer
+    from dedup_assets.api.preview import preview as try_profiles
+    from dedup_assets.engine.execution import Observer
     from dedup_assets.settings import load_settings, parse_assignment
     from dedup_assets.settings.model import location
     from dedup_assets.settings.profiles import profile_names

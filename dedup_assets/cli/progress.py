@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from dedup_assets.run import Observer
+from dedup_assets.engine.execution import Observer
 
 
 class _Bars(Observer):

@@ -30,7 +30,7 @@ def run(
     if out and not os.path.lexists(out / snapshot):
         suite_process.start()  # a first run is sure to need it, and the imports below leave a core free
     from dedup_assets.cli.execute import execute
-    from dedup_assets.job import made_stale, plan
+    from dedup_assets.engine.plan import made_stale, make_plan
     from dedup_assets.readers.discovery import set_name
     from dedup_assets.settings import load_settings, parse_assignment
     from dedup_assets.settings.model import Location, location
@@ -56,6 +56,6 @@ def run(
     with output.locked():
         if (read_json(output.link(snapshot) / "report.json") or {}).get("decontamination", {}).get("unanswered"):
             output.verdicts.next_round(snapshot)
-        execute(plan(output, snapshot, settings, list(map(location, inputs))))
+        execute(make_plan(output, snapshot, settings, list(map(location, inputs))))
         if stale := made_stale(output, snapshot):
             say(f"These snapshots are now stale: {', '.join(stale)}. Rerun them with: dedup backfill {folder}")

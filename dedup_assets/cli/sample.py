@@ -24,11 +24,11 @@ def sample(
     assignments: Assignments = None,
 ) -> None:
     """Draw pairs to label, from the whole range of similarity."""
+    from dedup_assets.calibration.pairs_file import write_pairs
+    from dedup_assets.calibration.sample import Request
+    from dedup_assets.calibration.sample import sample as draw
     from dedup_assets.cli.progress import progress_bars
-    from dedup_assets.job import settings_of
-    from dedup_assets.review.pairs_file import write_pairs
-    from dedup_assets.review.sample import Request
-    from dedup_assets.review.sample import sample as draw
+    from dedup_assets.engine.plan import settings_of
     from dedup_assets.settings import Semantic, load_settings, parse_assignment
     from dedup_assets.store.published import Published
     from dedup_assets.store.sheets import require_new

@@ -24,7 +24,7 @@ def split(
     from dataclasses import replace
 
     from dedup_assets.cli.execute import execute
-    from dedup_assets.job import plan_again
+    from dedup_assets.engine.plan import plan_from_store
     from dedup_assets.settings import load_settings
     from dedup_assets.store.published import Published
 
@@ -35,5 +35,5 @@ def split(
     result = Published.open(snapshot)
     output = result.require_output()
     with output.locked():
-        job = plan_again(output, result.manifest.snapshot)
-        execute(replace(job, settings=job.settings.model_copy(update={"split": wanted}), split_lasts=not clear))
+        plan = plan_from_store(output, result.manifest.snapshot)
+        execute(replace(plan, settings=plan.settings.model_copy(update={"split": wanted}), split_lasts=not clear))

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from dedup_assets.checks.evidence import Verdict
+from dedup_assets.checks.evidence import CheckResult
 from dedup_assets.errors import counted
-from dedup_assets.pages import LAYERS, REMOVALS
+from dedup_assets.review import LAYERS, REMOVALS
 
 _LINKS = {
     "within_scopes": "within a source",
@@ -20,7 +20,7 @@ _SPLIT_NOTES = {
 }
 
 
-def summarize(report: Mapping[str, Any], verdicts: Mapping[str, Verdict]) -> str:
+def summarize(report: Mapping[str, Any], verdicts: Mapping[str, CheckResult]) -> str:
     """Say which columns were used, what went, and what deserves a second look."""
     columns = [f"{role}={'|'.join(names)}" if names else f"no {role}" for role, names in report["columns"].items()]
     against = ", ".join(report["decontaminated_against"])

@@ -16,8 +16,8 @@ _HOST = "127.0.0.1"
 
 def ui(path: ProjectPath, port: Annotated[int, Option(min=1, max=65535, help="The port on 127.0.0.1.")] = 3000) -> None:
     """Start the Dagster UI, with the daemon that runs the sensor and the schedule."""
+    from dedup_assets.api.project import Project
     from dedup_assets.orchestration.launch import prepare_instance
-    from dedup_assets.project import Project
 
     project = Project.open(path)
     try:

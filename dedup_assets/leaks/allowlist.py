@@ -9,8 +9,8 @@ import pyarrow as pa
 from dedup_assets.errors import DedupError
 from dedup_assets.leaks.fields import SHORTEST
 from dedup_assets.matching.collection import Collection
-from dedup_assets.matching.text import View
-from dedup_assets.workers import Workers
+from dedup_assets.runtime.workers import Workers
+from dedup_assets.text.tokens import View
 
 _FORCED = "!"
 

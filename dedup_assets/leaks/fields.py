@@ -10,10 +10,10 @@ import pyarrow as pa
 from dedup_assets.kernels.jit import Flags, Keys, Numbers
 from dedup_assets.matching.collection import Collection
 from dedup_assets.matching.passages import describe
-from dedup_assets.matching.spans import locate
-from dedup_assets.matching.text import View
+from dedup_assets.runtime.workers import Workers
 from dedup_assets.store.texts import PART_BREAK
-from dedup_assets.workers import Workers
+from dedup_assets.text.spans import locate
+from dedup_assets.text.tokens import View
 
 SHORTEST = 8  # tokens of a field that is looked for inside records
 MANY_ITEMS = 5

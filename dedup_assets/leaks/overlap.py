@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from dedup_assets.kernels import needles as kernels
-from dedup_assets.kernels.jit import Bytes, Flags, Hashes, Keys, Numbers
-from dedup_assets.kernels.needles import (
+from dedup_assets.kernels import item_overlap as kernels
+from dedup_assets.kernels.item_overlap import (
     CLEARED,
     COUNTS,
     EARLY,
@@ -21,13 +20,14 @@ from dedup_assets.kernels.needles import (
     Quota,
     Table,
 )
+from dedup_assets.kernels.jit import Bytes, Flags, Hashes, Keys, Numbers
 from dedup_assets.leaks.allowlist import Allowlist
 from dedup_assets.leaks.fields import MANY_ITEMS, SHORTEST, Fields
 from dedup_assets.matching.collection import Collection
 from dedup_assets.matching.counting import KeySet, at_most
 from dedup_assets.matching.index import ranges
 from dedup_assets.matching.passages import describe
-from dedup_assets.workers import Workers
+from dedup_assets.runtime.workers import Workers
 
 GRAM, SUBSTRING = 13, 50
 MOST_OF_A_FIELD = 0.8

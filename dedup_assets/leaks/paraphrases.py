@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dedup_assets.comparing.measures import rare_terms
 from dedup_assets.kernels import nearest
 from dedup_assets.kernels.jit import Numbers
+from dedup_assets.rules.measures import rare_terms
 from dedup_assets.semantic.vectors import Vectors, unit
 from dedup_assets.store.texts import PART_BREAK
 

@@ -9,11 +9,11 @@ import numpy as np
 from dedup_assets.kernels import lines as kernels
 from dedup_assets.kernels.jit import Flags, Keys, Numbers
 from dedup_assets.kernels.lines import KnownLines, Lines
-from dedup_assets.matching.buckets import Party
+from dedup_assets.matching.buckets import ScopedRecords
 from dedup_assets.matching.counting import KeySet, frequent_keys
 from dedup_assets.matching.passages import Coverage, windows_of
-from dedup_assets.memory import room
-from dedup_assets.workers import Workers, batches
+from dedup_assets.runtime.memory import scratch_buffer
+from dedup_assets.runtime.workers import Workers, batches
 
 MIN_BLOCK_TOKENS = 8
 _LINES_PER_TASK = 1 << 19
@@ -33,33 +33,35 @@ class Recurrence:
     window: int | None = None
 
 
-def find_boilerplate(party: Party, rule: Recurrence, workers: Workers) -> Numbers:
+def find_boilerplate(scoped: ScopedRecords, rule: Recurrence, workers: Workers) -> Numbers:
     """Return record, start and end for each block. Text recurs within a scope only."""
-    lines, known = _repeated_lines(party, rule.min_records, workers)
-    with windows_of(party, rule.window, workers) if rule.window else nullcontext() as windows:
+    lines, known = _repeated_lines(scoped, rule.min_records, workers)
+    with windows_of(scoped, rule.window, workers) if rule.window else nullcontext() as windows:
 
         def recurring(voters: Flags, min_tokens: int) -> Numbers:
-            covered, votes = Coverage(party), np.zeros((known + 1, 2), np.int32)
+            covered, votes = Coverage(scoped), np.zeros((known + 1, 2), np.int32)
             kernels.count_voters(lines, voters, votes)
             flags = np.append(votes[:-1, 0] >= rule.min_records, False)
             covered.add(_line_runs(lines, flags, covered.starts, min_tokens, workers))
             return covered.add(windows.recurring(rule.min_records, voters) if windows else []).spans(workers)
 
-        repeated = recurring(np.ones(len(party.records), np.bool_), 0)
+        repeated = recurring(np.ones(len(scoped.records), np.bool_), 0)
         if not len(repeated):
             return repeated
-        return recurring(_witnesses(party, repeated, rule.min_tokens, workers), MIN_BLOCK_TOKENS)
+        return recurring(_witnesses(scoped, repeated, rule.min_tokens, workers), MIN_BLOCK_TOKENS)
 
 
-def _repeated_lines(party: Party, at_least: int, workers: Workers) -> tuple[KnownLines, int]:
+def _repeated_lines(scoped: ScopedRecords, at_least: int, workers: Workers) -> tuple[KnownLines, int]:
     """Return where the lines lie that `at_least` records have, and how many different ones there are."""
-    collection, salts, tasks = party.collection, party.salts, party.collection.batches(party.records)
+    collection, salts, tasks = scoped.collection, scoped.salts, scoped.collection.batches(scoped.records)
 
     def split(rows: slice) -> Lines:
-        records = party.records[rows]
+        records = scoped.records[rows]
         most = collection.sizes[records].sum()
         lines = Lines(
-            room("keys", most, np.uint64), room("places", most, np.int64), np.empty(len(records) + 1, np.int64)
+            scratch_buffer("keys", most, np.uint64),
+            scratch_buffer("places", most, np.int64),
+            np.empty(len(records) + 1, np.int64),
         )
         kernels.split_lines(collection.texts, records, salts[rows], lines)
         return lines._replace(keys=lines.keys[: lines.offsets[-1]])
@@ -76,12 +78,16 @@ def _repeated_lines(party: Party, at_least: int, workers: Workers) -> tuple[Know
     def known_lines(rows: slice) -> KnownLines:
         lines = split(rows)
         most = len(lines.keys) + 1
-        own = KnownLines(room("numbers", most, np.int32), room("spans", most, np.int64), lines.offsets[:-1].copy())
+        own = KnownLines(
+            scratch_buffer("numbers", most, np.int32),
+            scratch_buffer("spans", most, np.int64),
+            lines.offsets[:-1].copy(),
+        )
         count = kernels.keep_known(lines, known.find(lines.keys), own)
         return KnownLines(own.numbers[:count].copy(), own.places[:count].copy(), own.offsets)
 
     numbers, places = workers.spool(np.int32), workers.spool(np.int64)
-    offsets = workers.zeros(len(party.records) + 1, np.int64)
+    offsets = workers.zeros(len(scoped.records) + 1, np.int64)
     for rows, found in zip(tasks, workers.map(known_lines, tasks if len(keys) else []), strict=False):
         offsets[rows] = numbers.count + found.offsets
         numbers.append(found.numbers)
@@ -95,30 +101,30 @@ def _line_runs(
 ) -> Iterator[Numbers]:
     def runs(rows: slice) -> Numbers:
         own = lines._replace(offsets=lines.offsets[rows.start : rows.stop + 1])
-        found = room("spans", own.offsets[-1] - own.offsets[0] + 1, np.int64, 2)
+        found = scratch_buffer("spans", own.offsets[-1] - own.offsets[0] + 1, np.int64, 2)
         return found[: kernels.line_runs(own, flags, min_tokens, starts[rows], found)].copy()
 
     return workers.map(runs, batches(np.diff(lines.offsets), _LINES_PER_TASK))
 
 
-def _witnesses(party: Party, repeated: Numbers, min_tokens: int, workers: Workers) -> Flags:
+def _witnesses(scoped: ScopedRecords, repeated: Numbers, min_tokens: int, workers: Workers) -> Flags:
     """Flag the records with text of their own. A repeated line with a word changed has only that word of its own."""
-    collection, records = party.collection.with_marks(repeated, workers), party.records
+    collection, records = scoped.collection.with_marks(repeated, workers), scoped.records
     width = _FAMILIAR_CHARACTERS if collection.view.unit == "char" else _FAMILIAR_WORDS
     tasks, flags = collection.batches(records), np.empty(len(records), np.bool_)
 
     def familiar(rows: slice) -> Keys:
         keys, longest = (
-            room("keys", collection.sizes[records[rows]].sum(), np.uint64),
+            scratch_buffer("keys", collection.sizes[records[rows]].sum(), np.uint64),
             collection.longest(records[rows]),
         )
-        count = kernels.marked_shingles(collection.texts, records[rows], party.salts[rows], width, longest, keys)
+        count = kernels.marked_shingles(collection.texts, records[rows], scoped.salts[rows], width, longest, keys)
         return keys[:count]
 
     known = KeySet(frequent_keys(familiar, tasks, 1, workers)).known
 
     def judge(rows: slice) -> None:
-        kernels.has_own_text(collection.texts, records[rows], party.salts[rows], width, known, min_tokens, flags[rows])
+        kernels.has_own_text(collection.texts, records[rows], scoped.salts[rows], width, known, min_tokens, flags[rows])
 
     workers.run(judge, tasks)
     return flags

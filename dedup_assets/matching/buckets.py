@@ -13,7 +13,7 @@ from dedup_assets.kernels.overlap import Test
 from dedup_assets.matching.collection import Collection
 from dedup_assets.matching.counting import spilled
 from dedup_assets.matching.index import MEMBERS_AT_ONCE, KeyIndex, gathered
-from dedup_assets.workers import Workers, batches, slices
+from dedup_assets.runtime.workers import Workers, batches, slices
 
 CROWDED = 64  # a band's bucket with more members gives way to the prefix filter
 _UNMERGED_SHARE = 256  # bytes of the limit for each member that may wait to be merged
@@ -21,7 +21,7 @@ _COUNTED_UNITS = 1 << 24  # rarity is estimated on a sample of this size
 
 
 @dataclass(frozen=True)
-class Party:
+class ScopedRecords:
     """Records that take part in a search, the preferred first. Only records of one scope can pair."""
 
     collection: Collection
@@ -29,7 +29,7 @@ class Party:
     scopes: Numbers
 
     @classmethod
-    def unscoped(cls, collection: Collection, records: Numbers) -> "Party":
+    def unscoped(cls, collection: Collection, records: Numbers) -> "ScopedRecords":
         """Let any of the records pair with any other."""
         return cls(collection, records, np.zeros(len(records), np.int64))
 
@@ -45,12 +45,12 @@ class Party:
         """The scopes, as values to add to a 32-bit hash."""
         return self.scopes.astype(np.uint64) << np.uint64(32)
 
-    def among(self, records: Numbers) -> "Party":
+    def among(self, records: Numbers) -> "ScopedRecords":
         """Keep those that are in `records` too."""
         places = np.sort(self.places[records]).astype(np.int64)
         return self.where(places[np.diff(places, prepend=0) > 0] - 1)
 
-    def where(self, rows: Numbers | Hashes | Flags) -> "Party":
+    def where(self, rows: Numbers | Hashes | Flags) -> "ScopedRecords":
         """Keep some of the rows."""
         return replace(self, records=self.records[rows], scopes=self.scopes[rows])
 
@@ -90,23 +90,23 @@ def occurring(packed: Hashes, count: int) -> Flags:
     return flags
 
 
-def own_buckets(party: Party, index: KeyIndex, test: Test, workers: Workers) -> Buckets:
+def own_buckets(scoped: ScopedRecords, index: KeyIndex, test: Test, workers: Workers) -> Buckets:
     """Group a party's records by band key and scope."""
-    return find_buckets([party], [index], lambda band: [index.repeated(band)], test, workers)
+    return find_buckets([scoped], [index], lambda band: [index.repeated(band)], test, workers)
 
 
 def find_buckets(
-    parties: Sequence[Party],
+    parties: Sequence[ScopedRecords],
     indexes: Sequence[KeyIndex],
     entries_of: Callable[[int], Sequence[Keys]],
     test: Test,
     workers: Workers,
 ) -> Buckets:
     """Group the parties' records. `entries_of` gives each party's entries of a band."""
-    scopes = np.concatenate([party.scopes for party in parties])
-    firsts = np.cumsum([0, *(len(party.records) for party in parties)]).tolist()
+    scopes = np.concatenate([scoped.scopes for scoped in parties])
+    firsts = np.cumsum([0, *(len(scoped.records) for scoped in parties)]).tolist()
     bits, key_shift = (2 * len(scopes)).bit_length(), max(index.bits for index in indexes)
-    places = [party.places for party in parties]
+    places = [scoped.places for scoped in parties]
 
     def band_groups(band: int) -> _Groups:
         parts = entries_of(band)
@@ -123,8 +123,8 @@ def find_buckets(
     crowds = [np.flatnonzero(own) for own in np.split(occurring(crowded, len(scopes)), firsts[1:-1])]
     counts = _rarity(parties[-1], crowds[-1], test)
     pieces = chain.from_iterable(
-        _prefix_entries(party, first, first + crowd, scopes, counts, test, bits, workers)
-        for party, first, crowd in zip(parties, firsts, crowds, strict=False)
+        _prefix_entries(scoped, first, first + crowd, scopes, counts, test, bits, workers)
+        for scoped, first, crowd in zip(parties, firsts, crowds, strict=False)
     )
     with spilled(lambda entries: entries, pieces, 1, workers) as spill:
         prefixed = _distinct(workers.map(lambda own: _group(spill.read(own).ravel(), bits), spill.tasks), workers)
@@ -165,19 +165,26 @@ def _distinct(groups: Iterator[_Groups], workers: Workers) -> _Groups:
     return found
 
 
-def _rarity(party: Party, rows: Numbers, test: Test) -> Hashes:
-    records = party.records[rows]
-    units = int(party.collection.sizes[records].sum())
+def _rarity(scoped: ScopedRecords, rows: Numbers, test: Test) -> Hashes:
+    records = scoped.records[rows]
+    units = int(scoped.collection.sizes[records].sum())
     sample = records[:: units // _COUNTED_UNITS + 1].copy()
     counts = np.zeros(1 << min(units.bit_length() + 1, 22), np.uint32)
-    kernels.count_shingles(party.collection.texts, sample, test.width, party.collection.longest(sample), counts)
+    kernels.count_shingles(scoped.collection.texts, sample, test.width, scoped.collection.longest(sample), counts)
     return counts
 
 
 def _prefix_entries(
-    party: Party, first: int, nodes: Numbers, scopes: Numbers, counts: Hashes, test: Test, bits: int, workers: Workers
+    scoped: ScopedRecords,
+    first: int,
+    nodes: Numbers,
+    scopes: Numbers,
+    counts: Hashes,
+    test: Test,
+    bits: int,
+    workers: Workers,
 ) -> Iterator[Keys]:
-    collection, records = party.collection, party.records[nodes - first]
+    collection, records = scoped.collection, scoped.records[nodes - first]
 
     def entries_of(rows: slice) -> Keys:
         batch = records[rows]

@@ -7,10 +7,10 @@ import numpy as np
 from dedup_assets.kernels.jit import Flags, Keys, Numbers, Scores
 from dedup_assets.kernels.leaders import Roles
 from dedup_assets.kernels.overlap import Test
-from dedup_assets.matching.buckets import Buckets, Party, find_buckets
+from dedup_assets.matching.buckets import Buckets, ScopedRecords, find_buckets
+from dedup_assets.matching.cluster_tasks import ClusterTaskRunner, Referee, Task, independent_tasks, part_of, seated
 from dedup_assets.matching.index import KeyIndex
-from dedup_assets.matching.settling import Referee, Settling, Task, independent_tasks, part_of, seated
-from dedup_assets.workers import Workers
+from dedup_assets.runtime.workers import Workers
 
 MAX_TESTS = 500  # for one record, in crowded buckets
 SHORTLIST = 8  # the most similar leaders, on which a referee is asked
@@ -50,25 +50,32 @@ class Matches:
 _PLAIN = Conditions()
 
 
-def cluster(party: Party, buckets: Buckets, test: Test, workers: Workers, conditions: Conditions = _PLAIN) -> Matches:
+def cluster(
+    scoped: ScopedRecords, buckets: Buckets, test: Test, workers: Workers, conditions: Conditions = _PLAIN
+) -> Matches:
     """Join each record to its most similar earlier leader.
 
     A record that joins none becomes a leader, so nothing chains.
     """
-    return _settle(party, None, buckets, test, workers, conditions)
+    return _settle(scoped, None, buckets, test, workers, conditions)
 
 
 def link(
-    party: Party, sides: Numbers, buckets: Buckets, test: Test, workers: Workers, conditions: Conditions = _PLAIN
+    scoped: ScopedRecords,
+    sides: Numbers,
+    buckets: Buckets,
+    test: Test,
+    workers: Workers,
+    conditions: Conditions = _PLAIN,
 ) -> Matches:
     """Find for each record the most similar earlier one on another side."""
-    return _settle(party, None, buckets, test, workers, conditions, sides)
+    return _settle(scoped, None, buckets, test, workers, conditions, sides)
 
 
 def near_copies(
-    party: Party,
+    scoped: ScopedRecords,
     index: KeyIndex,
-    outside: Party,
+    outside: ScopedRecords,
     outside_index: KeyIndex,
     test: Test,
     workers: Workers,
@@ -77,16 +84,16 @@ def near_copies(
     """Find for each record the most similar one of another collection."""
     hits = list(workers.map(lambda band: outside_index.shared(index, band), range(index.bands)))
     outside = outside.among(outside_index.records(np.concatenate([theirs for theirs, _ in hits])))
-    party = party.among(index.records(np.concatenate([mine for _, mine in hits])))
-    if not len(outside.records) or not len(party.records):
+    scoped = scoped.among(index.records(np.concatenate([mine for _, mine in hits])))
+    if not len(outside.records) or not len(scoped.records):
         return Matches.none()
-    buckets = find_buckets([outside, party], [outside_index, index], hits.__getitem__, test, workers)
-    return _settle(party, outside, buckets, test, workers, conditions)
+    buckets = find_buckets([outside, scoped], [outside_index, index], hits.__getitem__, test, workers)
+    return _settle(scoped, outside, buckets, test, workers, conditions)
 
 
 def _settle(
-    party: Party,
-    outside: Party | None,
+    scoped: ScopedRecords,
+    outside: ScopedRecords | None,
     buckets: Buckets,
     test: Test,
     workers: Workers,
@@ -94,7 +101,7 @@ def _settle(
     sides: Numbers | None = None,
 ) -> Matches:
     """Records that no chain of buckets joins cannot affect each other, so tasks give the serial result."""
-    parties = [outside, party] if outside else [party]
+    parties = [outside, scoped] if outside else [scoped]
     graph, nodes = seated(buckets, sum(len(each.records) for each in parties), workers)
     outsiders = int(nodes.searchsorted(len(outside.records))) if outside else 0
     rows = [nodes[:outsiders], nodes[outsiders:] - len(parties[0].records)] if outside else [nodes]
@@ -124,7 +131,7 @@ def _settle(
         return Task(roles, part_of(graph, nodes[own], workers), sizes[own])
 
     in_task = Workers(1 if workers.cluster else workers.threads, workers.memory, scratch=workers.scratch)
-    settle = Settling(party.collection, parties[0].collection, test, conditions.referee, in_task)
+    settle = ClusterTaskRunner(scoped.collection, parties[0].collection, test, conditions.referee, in_task)
     leaders, scores, refused = np.empty(len(nodes), np.int64), np.empty(len(nodes)), np.empty(len(nodes), np.bool_)
     tasks, capped = independent_tasks(graph, nodes, records, sizes, outsiders), 0
     for own, found in zip(tasks, workers.spread(settle, map(task_of, tasks), len(tasks)), strict=True):

@@ -14,9 +14,9 @@ from dedup_assets.kernels.jit import Bytes, Flags, Keys, Numbers, frozen
 from dedup_assets.kernels.shingles import Texts
 from dedup_assets.kernels.strings import same_rows
 from dedup_assets.matching.index import KeyIndex
-from dedup_assets.matching.text import Prepared, View, prepare
-from dedup_assets.memory import mapped
-from dedup_assets.workers import Workers, batches, slices
+from dedup_assets.runtime.memory import mapped
+from dedup_assets.runtime.workers import Workers, batches, slices
+from dedup_assets.text.tokens import Prepared, View, prepare
 
 _BATCH_UNITS = 1 << 21
 _UNITS_PER_RECORD = 64  # what a record costs, however short it is
@@ -69,7 +69,7 @@ class Collection:
     def open(cls, folder: Path, view: View, workers: Workers = _ALONE) -> "Collection":
         """Open what `write` stored."""
         summary = _summary(folder)
-        offsets = workers.lasting(np.cumulative_sum(summary[:, _SIZE], include_initial=True))
+        offsets = workers.spill_if_large(np.cumulative_sum(summary[:, _SIZE], include_initial=True))
         unmarked = np.empty((0, 2), np.int64), np.zeros(len(offsets), np.int64)
         texts = Texts(mapped(folder / "units.u32", np.uint32), offsets, *unmarked)
         return cls(view, summary, texts, KeyIndex.open(folder / "digests.index"), folder)
@@ -108,8 +108,8 @@ class Collection:
         if not len(marks) and not len(self.texts.marks):
             return self
         offsets = np.bincount(marks[:, 0] + 1, minlength=len(self) + 1)
-        offsets = workers.lasting(offsets.cumsum(out=offsets))
-        own = workers.lasting(marks[:, 1:].copy())
+        offsets = workers.spill_if_large(offsets.cumsum(out=offsets))
+        own = workers.spill_if_large(marks[:, 1:].copy())
         return replace(self, texts=self.texts._replace(marks=own, mark_offsets=offsets))
 
     def short_digests(self, records: Numbers | slice = slice(None)) -> Keys:

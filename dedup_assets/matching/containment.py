@@ -10,13 +10,13 @@ from dedup_assets.kernels import containment as kernels
 from dedup_assets.kernels.containment import SAMPLE, Postings, Samples
 from dedup_assets.kernels.jit import Flags, Hashes, Keys, Numbers
 from dedup_assets.kernels.overlap import Test
-from dedup_assets.matching.buckets import Party
+from dedup_assets.matching.buckets import ScopedRecords
 from dedup_assets.matching.clustering import Matches
 from dedup_assets.matching.collection import Collection
 from dedup_assets.matching.counting import at_most, spilled
 from dedup_assets.matching.pairs import score_pairs
-from dedup_assets.memory import room
-from dedup_assets.workers import Workers, slices
+from dedup_assets.runtime.memory import scratch_buffer
+from dedup_assets.runtime.workers import Workers, slices
 
 MOST_HOLDERS = 8  # tested for one record
 LIST_LIMIT = 128  # records listed under one shingle, the largest first
@@ -34,15 +34,15 @@ class Holders:
     capped: Flags
 
 
-def likely_holders(party: Party, test: Test, workers: Workers) -> Holders:
+def likely_holders(scoped: ScopedRecords, test: Test, workers: Workers) -> Holders:
     """Find for each record the larger ones of its scope, or equally large and earlier ones, that have most of it."""
-    count = len(party.records)
-    places = party.places[party.places > 0] - 1  # short records are read several times faster in their stored order
-    stored = party.where(places)
+    count = len(scoped.records)
+    places = scoped.places[scoped.places > 0] - 1  # short records are read several times faster in their stored order
+    stored = scoped.where(places)
     samples, sizes, sieve = _samples(stored, test, workers)
     by_size = np.sort(~sizes[:, 1].astype(np.uint64) << np.uint64(32) | places).astype(np.uint32)
-    party = party.where(by_size)
-    samples.nodes[:] = party.places[stored.records] - 1
+    scoped = scoped.where(by_size)
+    samples.nodes[:] = scoped.places[stored.records] - 1
     sizes[samples.nodes] = sizes.copy()
     postings, wants = _postings(stored, samples, sieve, test.width, workers)
     capped, slack = np.zeros(count, np.bool_), _sample_slack(test.threshold)
@@ -57,10 +57,10 @@ def likely_holders(party: Party, test: Test, workers: Workers) -> Holders:
         capped[nodes] &= counts > 0
         rows, columns = np.nonzero(holders >= 0)
         rows, holding = rows + nodes.start, holders[rows, columns]
-        return np.extract(party.scopes[rows] == party.scopes[holding], rows << 32 | holding)
+        return np.extract(scoped.scopes[rows] == scoped.scopes[holding], rows << 32 | holding)
 
     return Holders(
-        party.records, sizes, workers.joined(workers.map(pairs_of, slices(count, _NODES_PER_TASK)), np.int64), capped
+        scoped.records, sizes, workers.joined(workers.map(pairs_of, slices(count, _NODES_PER_TASK)), np.int64), capped
     )
 
 
@@ -88,25 +88,25 @@ def verified_holders(
     return replace(Matches(records, partners, scores).where(best_first), capped=int(capped.sum()))
 
 
-def _samples(party: Party, test: Test, workers: Workers) -> tuple[Samples, Hashes, Keys]:
+def _samples(scoped: ScopedRecords, test: Test, workers: Workers) -> tuple[Samples, Hashes, Keys]:
     """Return the samples, whose nodes are still to be numbered, the records' sizes, and a sieve of the sampled keys."""
-    collection, count = party.collection, len(party.records)
-    samples = Samples(party.salts, workers.zeros(count, np.int64), workers.zeros(count, np.int64))
+    collection, count = scoped.collection, len(scoped.records)
+    samples = Samples(scoped.salts, workers.zeros(count, np.int64), workers.zeros(count, np.int64))
     sizes = workers.zeros(3 * count, np.uint32).reshape(count, 3)
-    most = int(np.minimum(collection.sizes[party.records], SAMPLE).sum())
+    most = int(np.minimum(collection.sizes[scoped.records], SAMPLE).sum())
     sieve = np.zeros(min(1 << (most // 16).bit_length(), 1 << (workers.memory // 256).bit_length()), np.uint64)
     sifting = threading.Lock()
 
     def sample(rows: slice) -> None:
-        records = party.records[rows]
-        keys, own = room("keys", SAMPLE * len(records), np.uint64), _part(samples, rows)
+        records = scoped.records[rows]
+        keys, own = scratch_buffer("keys", SAMPLE * len(records), np.uint64), _part(samples, rows)
         count = kernels.sample_keys(
             collection.texts, records, own, test, collection.longest(records), sizes[rows], keys
         )
         with sifting:
             kernels.sift(keys[:count], sieve)
 
-    workers.run(sample, collection.batches(party.records))
+    workers.run(sample, collection.batches(scoped.records))
     return samples, sizes, sieve
 
 
@@ -124,26 +124,34 @@ def _sample_slack(threshold: float) -> int:
     return 0
 
 
-def _postings(party: Party, samples: Samples, sieve: Keys, width: int, workers: Workers) -> tuple[Postings, Keys]:
+def _postings(
+    scoped: ScopedRecords, samples: Samples, sieve: Keys, width: int, workers: Workers
+) -> tuple[Postings, Keys]:
     """Group the shingles on disk. Return the lists of the sampled keys that are shared, and who wants each, sorted."""
-    collection, bits = party.collection, (2 * len(party.records)).bit_length()
+    collection, bits = scoped.collection, (2 * len(scoped.records)).bit_length()
 
     def entries_of(rows: slice) -> Keys:
-        records, own = party.records[rows], _part(samples, rows)
-        entries, longest = room("keys", collection.sizes[records].sum() + 1, np.uint64), collection.longest(records)
+        records, own = scoped.records[rows], _part(samples, rows)
+        entries, longest = (
+            scratch_buffer("keys", collection.sizes[records].sum() + 1, np.uint64),
+            collection.longest(records),
+        )
         count = kernels.sifted_entries(collection.texts, records, own, width, longest, sieve, bits, entries)
         return entries[:count]
 
     def lists_of(ranges: slice) -> tuple[Hashes, Numbers, Keys]:
         entries = spill.read(ranges).ravel()
         entries.sort()
-        nodes, sizes = room("nodes", len(entries), np.uint32), room("places", len(entries), np.int64)
-        wants = room("keys", len(entries), np.uint64)
+        nodes, sizes = (
+            scratch_buffer("nodes", len(entries), np.uint32),
+            scratch_buffer("places", len(entries), np.int64),
+        )
+        wants = scratch_buffer("keys", len(entries), np.uint64)
         filled, lists, wanted = kernels.post(entries, bits, LIST_LIMIT, nodes, sizes, wants)
         return nodes[:filled].copy(), sizes[:lists].copy(), wants[:wanted].copy()
 
     nodes, starts, wants = workers.spool(np.uint32), workers.spool(np.int64), workers.spool(np.uint64)
-    with spilled(entries_of, collection.batches(party.records), 1, workers) as spill:
+    with spilled(entries_of, collection.batches(scoped.records), 1, workers) as spill:
         for own, sizes, wanted in workers.map(lists_of, spill.tasks):
             wants.append(wanted + np.uint64(starts.count))
             starts.append(nodes.count + sizes.cumsum() - sizes)

@@ -11,8 +11,8 @@ import numpy as np
 
 from dedup_assets.kernels.jit import Keys, Numbers
 from dedup_assets.kernels.keys import KnownKeys, by_range, fill_directory, find_keys
-from dedup_assets.memory import room
-from dedup_assets.workers import Task, Workers, batches
+from dedup_assets.runtime.memory import scratch_buffer
+from dedup_assets.runtime.workers import Task, Workers, batches
 
 _RANGE_BITS = 10
 _RANGES = 1 << _RANGE_BITS
@@ -35,7 +35,7 @@ class Spill:
     def read(self, ranges: slice) -> Keys:
         """Return every run's rows in some ranges, in a buffer that the next call overwrites."""
         bounds = self.cuts[:, [ranges.start, ranges.stop]]
-        rows, done = room("spilled", np.diff(bounds).sum(), np.uint64, self.columns), 0
+        rows, done = scratch_buffer("spilled", np.diff(bounds).sum(), np.uint64, self.columns), 0
         for start, end in bounds[bounds[:, 1] > bounds[:, 0]].tolist():
             os.preadv(self.descriptor, [rows[done : done + end - start].data], 8 * self.columns * start)
             done += end - start
@@ -50,7 +50,7 @@ def spilled(rows_of: Callable[[Task], Keys], tasks: Iterable[Task], columns: int
 
         def write(task: Task) -> Numbers:
             rows, cuts = rows_of(task).reshape(-1, columns), np.zeros(_RANGES + 2, np.int64)
-            by_range(rows, 64 - _RANGE_BITS, cuts, run := room("spilled", len(rows), np.uint64, columns))
+            by_range(rows, 64 - _RANGE_BITS, cuts, run := scratch_buffer("spilled", len(rows), np.uint64, columns))
             with appending:
                 first = file.tell() // (8 * columns)
                 file.write(run.ravel().data)

@@ -12,8 +12,8 @@ import numpy as np
 
 from dedup_assets.kernels.buckets import with_company
 from dedup_assets.kernels.jit import Hashes, Keys, Numbers
-from dedup_assets.memory import mapped
-from dedup_assets.workers import Workers, batches
+from dedup_assets.runtime.memory import mapped
+from dedup_assets.runtime.workers import Workers, batches
 
 MEMBERS_AT_ONCE = 1 << 20
 _HEADER = np.dtype([("bands", "<i8"), ("count", "<i8"), ("bits", "<i8")])

@@ -11,8 +11,8 @@ from dedup_assets.kernels.jit import Flags, Hashes, Keys, Numbers
 from dedup_assets.matching.bands import Scheme
 from dedup_assets.matching.collection import Collection
 from dedup_assets.matching.index import KeyIndex
-from dedup_assets.matching.tables import remembered
-from dedup_assets.workers import Workers
+from dedup_assets.runtime.workers import Workers
+from dedup_assets.text.table_cache import remembered
 
 SEED = 1
 

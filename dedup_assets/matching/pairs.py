@@ -8,7 +8,7 @@ from dedup_assets.kernels.overlap import FAILED, Test
 from dedup_assets.matching.bands import Scheme
 from dedup_assets.matching.collection import Collection
 from dedup_assets.matching.minhash import is_long_enough
-from dedup_assets.workers import Workers
+from dedup_assets.runtime.workers import Workers
 
 
 def measure(collection: Collection, records: Numbers, width: int) -> Numbers:

@@ -9,11 +9,11 @@ import numpy as np
 from dedup_assets.kernels import windows as kernels
 from dedup_assets.kernels.jit import Flags, Keys, Numbers
 from dedup_assets.kernels.windows import COUNT_BITS, NEAR_SHIFT, Layout
-from dedup_assets.matching.buckets import Party
+from dedup_assets.matching.buckets import ScopedRecords
 from dedup_assets.matching.collection import Collection
 from dedup_assets.matching.counting import Spill, spilled
-from dedup_assets.memory import room
-from dedup_assets.workers import Workers, slices
+from dedup_assets.runtime.memory import scratch_buffer
+from dedup_assets.runtime.workers import Workers, slices
 
 _ROWS_PER_TASK = 1 << 15
 _EVERY_OCCURRENCE = np.empty(0, np.bool_)
@@ -22,9 +22,9 @@ _EVERY_OCCURRENCE = np.empty(0, np.bool_)
 class Coverage:
     """A bit for every unit of a party's records."""
 
-    def __init__(self, party: Party) -> None:
-        self.records = party.records
-        self.starts = np.cumulative_sum(party.collection.sizes[party.records], include_initial=True)
+    def __init__(self, scoped: ScopedRecords) -> None:
+        self.records = scoped.records
+        self.starts = np.cumulative_sum(scoped.collection.sizes[scoped.records], include_initial=True)
         self._bitmap = np.zeros(self.starts[-1] // 64 + 2, np.uint64)
 
     def add(self, stretches: Iterable[Numbers]) -> "Coverage":
@@ -51,7 +51,7 @@ class Coverage:
 class Windows:
     """Every window of a party's records, grouped by anchor on disk. Windows recur within a scope only."""
 
-    party: Party
+    scoped: ScopedRecords
     layout: Layout
     spill: Spill
     workers: Workers
@@ -67,7 +67,7 @@ class Windows:
 
     def passages(self) -> Numbers:
         """Return record, start and end of each stretch whose windows all occur again, sorted."""
-        return Coverage(self.party).add(self.recurring()).spans(self.workers)
+        return Coverage(self.scoped).add(self.recurring()).spans(self.workers)
 
     def repeats(self) -> Numbers:
         """Return record, start and end of each stretch that repeats an earlier one, then of that earlier one."""
@@ -88,17 +88,17 @@ class Windows:
         return np.column_stack(columns)
 
     def _runs(self, at_least: int, voters: Flags) -> Iterator[tuple[Numbers, Numbers]]:
-        layout, collection = self.layout, self.party.collection
+        layout, collection = self.layout, self.scoped.collection
 
         def runs_of(ranges: slice) -> tuple[Numbers, Numbers]:
             spilled, low = self.spill.read(ranges), np.uint64((1 << layout.bits) - 1)
-            order = np.bitwise_and(spilled[:, 0], ~low, out=room("keys", len(spilled), np.uint64))
+            order = np.bitwise_and(spilled[:, 0], ~low, out=scratch_buffer("keys", len(spilled), np.uint64))
             order |= np.arange(len(order), dtype=np.uint64)  # they are in the order of their places
             order.sort()
-            entries = room("entries", len(order), np.uint64, 2)
+            entries = scratch_buffer("entries", len(order), np.uint64, 2)
             count, largest = kernels.crowded_entries(spilled, order, layout.bits, at_least, entries)
             most = count * kernels.anchor_choices(layout.window)
-            runs, origins = room("runs", most, np.uint64), room("origins", most, np.int64)
+            runs, origins = scratch_buffer("runs", most, np.uint64), scratch_buffer("origins", most, np.int64)
             count = kernels.recurring_windows(
                 collection.texts, layout, entries[:count], voters, at_least, largest, runs, origins
             )
@@ -108,20 +108,20 @@ class Windows:
 
 
 @contextmanager
-def windows_of(party: Party, window: int, workers: Workers) -> Iterator[Windows]:
+def windows_of(scoped: ScopedRecords, window: int, workers: Workers) -> Iterator[Windows]:
     """Prepare the search. Earlier records of the party hold the first occurrences."""
-    collection, records = party.collection, party.records
+    collection, records = scoped.collection, scoped.records
     starts = np.cumulative_sum(collection.sizes[records], include_initial=True)
     near = np.repeat(np.arange(len(records), dtype=np.uint32), np.diff(-(-starts >> NEAR_SHIFT)))
-    layout = Layout(records, party.salts, starts, near, window, int(starts[-1]).bit_length())
+    layout = Layout(records, scoped.salts, starts, near, window, int(starts[-1]).bit_length())
 
     def entries_of(rows: slice) -> Keys:
-        entries = room("entries", starts[rows.stop] - starts[rows.start], np.uint64, 2)
+        entries = scratch_buffer("entries", starts[rows.stop] - starts[rows.start], np.uint64, 2)
         count = kernels.anchored_entries(collection.texts, layout, rows.start, rows.stop, entries)
         return entries[:count]
 
     with spilled(entries_of, collection.batches(records), 2, workers) as spill:
-        yield Windows(party, layout, spill, workers)
+        yield Windows(scoped, layout, spill, workers)
 
 
 def describe(collection: Collection, spans: Numbers, workers: Workers) -> tuple[Numbers, Keys]:

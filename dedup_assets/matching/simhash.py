@@ -11,7 +11,7 @@ from dedup_assets.kernels.jit import Keys, Numbers
 from dedup_assets.kernels.leaders import SIMHASH_BITS
 from dedup_assets.matching.collection import Collection
 from dedup_assets.matching.index import KeyIndex
-from dedup_assets.workers import Workers, slices
+from dedup_assets.runtime.workers import Workers, slices
 
 VERSION = 1
 WIDTH = 2  # an edit changes fewer short shingles, and so fewer bits

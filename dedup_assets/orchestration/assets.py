@@ -1,4 +1,4 @@
-"""One asset for each stage, and the checks on the report. They only wire: the work is in `Run`."""
+"""One asset for each stage, and the checks on the report. They only wire: the work is in `Execution`."""
 
 from typing import Any
 
@@ -18,11 +18,11 @@ from dagster import (
     asset_check,
 )
 
-from dedup_assets.job import made_stale
+from dedup_assets.engine.execution import Execution
+from dedup_assets.engine.pipeline import CHECKS, PUBLISHED, REPORT, STAGES, Stage
+from dedup_assets.engine.plan import made_stale
 from dedup_assets.orchestration.metadata import stage_metadata
 from dedup_assets.orchestration.resources import REQUEST
-from dedup_assets.pipeline import CHECKS, PUBLISHED, REPORT, STAGES, Stage
-from dedup_assets.run import Run
 from dedup_assets.store.published import PAGE
 
 SNAPSHOTS = "snapshots"
@@ -40,7 +40,7 @@ def _stage_asset(stage: Stage) -> AssetsDefinition:
         group_name=_GROUP,
         kinds={"duckdb"},
     )
-    def materialize(run: ResourceParam[Run]) -> MaterializeResult[Any]:
+    def materialize(run: ResourceParam[Execution]) -> MaterializeResult[Any]:
         run.build(stage.name)
         return MaterializeResult(
             data_version=DataVersion(run.fingerprints[stage.name]), metadata=stage_metadata(run, stage.name)
@@ -51,7 +51,7 @@ def _stage_asset(stage: Stage) -> AssetsDefinition:
 
 def _report_check(name: str) -> AssetChecksDefinition:
     @asset_check(asset=REPORT, name=name, description=CHECKS[name].__doc__, blocking=True, partitions_def=snapshots)
-    def evaluate(run: ResourceParam[Run]) -> AssetCheckResult:
+    def evaluate(run: ResourceParam[Execution]) -> AssetCheckResult:
         verdict = run.check(name)
         severity = AssetCheckSeverity.ERROR if verdict.blocking else AssetCheckSeverity.WARN
         return AssetCheckResult(passed=verdict.passed, severity=severity, metadata={"finding": verdict.finding})
@@ -67,15 +67,15 @@ def _report_check(name: str) -> AssetChecksDefinition:
     group_name=_GROUP,
     kinds={"parquet", "duckdb"},
 )
-def _published_snapshot(context: AssetExecutionContext, run: ResourceParam[Run]) -> MaterializeResult[Any]:
+def _published_snapshot(context: AssetExecutionContext, run: ResourceParam[Execution]) -> MaterializeResult[Any]:
     """The folder that users read, swapped in with one rename once every check has passed."""
-    result, output = run.publish(), run.job.output
-    stale = made_stale(output, run.job.snapshot)
+    result, output = run.publish(), run.plan.output
+    stale = made_stale(output, run.plan.snapshot)
     if stale:
         context.log.warning("These snapshots are now stale: %s", ", ".join(stale))
     metadata: dict[str, Any] = {
-        "path": MetadataValue.path(str(output.link(run.job.snapshot))),
-        "report": MetadataValue.url((output.link(run.job.snapshot) / PAGE).as_uri()),
+        "path": MetadataValue.path(str(output.link(run.plan.snapshot))),
+        "report": MetadataValue.url((output.link(run.plan.snapshot) / PAGE).as_uri()),
         "files": len(result.manifest.files),
         "bytes": sum(state.size for state in result.manifest.files.values()),
         "made_stale": ", ".join(stale),

@@ -21,11 +21,11 @@ from dagster import (
 )
 from pydantic import TypeAdapter
 
+from dedup_assets.api.project import Due, Project
+from dedup_assets.engine.pipeline import PUBLISHED
 from dedup_assets.orchestration.assets import SNAPSHOTS
 from dedup_assets.orchestration.instance import fail_killed_runs
 from dedup_assets.orchestration.resources import PARTITION_TAG, request_observed
-from dedup_assets.pipeline import PUBLISHED
-from dedup_assets.project import Due, Project
 from dedup_assets.store.published import Published
 
 JOB = "deduplicate"

@@ -5,19 +5,19 @@ from collections.abc import Callable
 
 from dagster import BetaWarning, Definitions, PreviewWarning, define_asset_job, in_process_executor
 
-from dedup_assets.job import Job
+from dedup_assets.api.project import Project
+from dedup_assets.engine.execution import Observer
+from dedup_assets.engine.plan import Plan
 from dedup_assets.orchestration.assets import all_assets, all_checks
 from dedup_assets.orchestration.automation import JOB, arrivals_sensor, backfill_schedule
 from dedup_assets.orchestration.instance import OUT_TAG
 from dedup_assets.orchestration.resources import run_resource
-from dedup_assets.project import Project
-from dedup_assets.run import Observer
 
 
 def build_definitions(
-    project: Project, job_of: Callable[[str], Job] | None = None, observer: Observer | None = None
+    project: Project, plan_of: Callable[[str], Plan] | None = None, observer: Observer | None = None
 ) -> Definitions:
-    """Define everything for a project. `job_of` replaces the project's own way to plan a snapshot."""
+    """Define everything for a project. `plan_of` replaces the project's own way to plan a snapshot."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", BetaWarning)
         warnings.simplefilter("ignore", PreviewWarning)
@@ -32,6 +32,6 @@ def build_definitions(
             jobs=[job],
             sensors=[arrivals_sensor(project)],
             schedules=[backfill_schedule(project)],
-            resources={"run": run_resource(project.output, job_of or project.job, observer)},
+            resources={"run": run_resource(project.output, plan_of or project.plan, observer)},
             executor=in_process_executor,
         )

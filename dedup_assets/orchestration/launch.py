@@ -8,29 +8,29 @@ from uuid import uuid4
 from dagster import DagsterExecutionInterruptedError, DagsterResourceFunctionError
 from dagster._core.errors import DagsterAssetCheckFailedError
 
-from dedup_assets.job import Job
+from dedup_assets.api.project import Project
+from dedup_assets.engine.execution import Observer, require_passed
+from dedup_assets.engine.plan import Plan
 from dedup_assets.orchestration.assets import SNAPSHOTS
 from dedup_assets.orchestration.automation import JOB
 from dedup_assets.orchestration.factory import build_definitions
 from dedup_assets.orchestration.instance import home_for_servers, keep_alive, open_instance
 from dedup_assets.orchestration.storage import held_open, reusing_engines
-from dedup_assets.project import Project
-from dedup_assets.run import Observer, require_passed
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
-def materialize(job: Job, observer: Observer) -> None:
+def materialize(plan: Plan, observer: Observer) -> None:
     """Materialize every asset of a job's snapshot. The caller holds the output folder's lock."""
-    definitions = build_definitions(Project(job.output), lambda _: job, observer)
-    with reusing_engines(), open_instance(job.output) as instance, warnings.catch_warnings(action="ignore"):
-        instance.add_dynamic_partitions(SNAPSHOTS, [job.snapshot])
+    definitions = build_definitions(Project(plan.output), lambda _: plan, observer)
+    with reusing_engines(), open_instance(plan.output) as instance, warnings.catch_warnings(action="ignore"):
+        instance.add_dynamic_partitions(SNAPSHOTS, [plan.snapshot])
         run_id = str(uuid4())
-        keep_alive(job.output, run_id)
+        keep_alive(plan.output, run_id)
         try:
             with held_open(instance, run_id):
                 definitions.resolve_job_def(JOB).execute_in_process(
-                    _QUIET, instance, partition_key=job.snapshot, run_id=run_id
+                    _QUIET, instance, partition_key=plan.snapshot, run_id=run_id
                 )
         except DagsterAssetCheckFailedError:
             require_passed(observer.verdicts)

@@ -5,19 +5,19 @@ from typing import Any
 import pyarrow as pa
 from dagster import MetadataValue, TableColumn, TableRecord, TableSchema
 
-from dedup_assets.run import Run
+from dedup_assets.engine.execution import Execution
 
 _PREVIEW_ROWS = 5
 CELL_CHARACTERS = 80
 
 
-def stage_metadata(run: Run, name: str) -> dict[str, Any]:
+def stage_metadata(run: Execution, name: str) -> dict[str, Any]:
     """Describe a built stage."""
     built = run.stages[name]
     counts = {key: value for key, value in built.facts.items() if type(value) is int}
     rows, head = run.db.preview(name, _PREVIEW_ROWS)
     head = _with_ids(run, head)
-    if not run.job.settings.report.text and "passage" in head.column_names:
+    if not run.plan.settings.report.text and "passage" in head.column_names:
         head = head.drop_columns("passage")
     # A table, not Markdown: users' ids and names then stay text.
     records = [TableRecord({column: _cell(value) for column, value in row.items()}) for row in head.to_pylist()]
@@ -32,7 +32,7 @@ def stage_metadata(run: Run, name: str) -> dict[str, Any]:
     }
 
 
-def _with_ids(run: Run, head: pa.Table) -> pa.Table:
+def _with_ids(run: Execution, head: pa.Table) -> pa.Table:
     """Show who the record numbers are."""
     for name in ("leader", "record"):
         if name in head.column_names and "id" not in head.column_names:

@@ -13,9 +13,9 @@ import pyarrow as pa
 from dedup_assets.errors import DedupError
 from dedup_assets.readers.formats import DOCUMENTS, OPAQUE, TABLES, bare_name, describes_data, format_of
 from dedup_assets.readers.remote import RemoteFile, list_remote
+from dedup_assets.runtime.workers import Workers
 from dedup_assets.settings.model import Input, Location
 from dedup_assets.store.files import checksum, read_json, write_json
-from dedup_assets.workers import Workers
 
 _HURRIED_BYTES = 1 << 28
 _SETTLED_NS = 2_000_000_000  # a younger file could change again without its times changing
@@ -117,7 +117,7 @@ def _wanted(files: list[InputFile], options: Input, one_of_several: bool) -> set
     )
 
 
-def identify(found: Found, memo: Path | None, workers: Workers, hurried: bool = False) -> list[InputFile]:
+def identify(found: Found, memo: Path | None, workers: Workers, skip_checksums: bool = False) -> list[InputFile]:
     """Checksum the files. `memo` remembers the results, for as long as a file's size and times stay.
 
     A `hurried` caller takes much unread data to be new, and does not read it.
@@ -133,7 +133,7 @@ def identify(found: Found, memo: Path | None, workers: Workers, hurried: bool = 
         file, state = found.files[place], states[place]
         if isinstance(file.content, RemoteFile):
             return replace(file, checksum=file.content.version)
-        value = known.get(keys[place]) or (state if hurried and unread > _HURRIED_BYTES else _checksum(file))
+        value = known.get(keys[place]) or (state if skip_checksums and unread > _HURRIED_BYTES else _checksum(file))
         return InputFile(file.name, value, file.content, file.format, state)
 
     settled_before = time.time_ns() - _SETTLED_NS

@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dedup_assets.kernels.jit import Flags, Hashes, Keys, Numbers
-from dedup_assets.matching.strings import StringTable, sort_by_string, spooled, strings_of
 from dedup_assets.readers.columns import conformed
 from dedup_assets.readers.ingest import Ingested
+from dedup_assets.runtime.workers import Workers, slices
 from dedup_assets.store.records import FILE, Records, Shard, reading
 from dedup_assets.store.texts import as_text
-from dedup_assets.workers import Workers, slices
+from dedup_assets.text.strings import StringTable, sort_by_string, spooled, strings_of
 
 _NAMES = ("source", "split", "file")
 _CODED = pa.dictionary(pa.int32(), pa.large_string())

@@ -23,9 +23,9 @@ from dedup_assets.readers.remote import RemoteFile
 from dedup_assets.readers.sandbox import Sandbox
 from dedup_assets.readers.schemas import common_schema
 from dedup_assets.readers.tasks import Reading
+from dedup_assets.runtime.workers import Workers
 from dedup_assets.settings.model import Input
 from dedup_assets.store.records import SCHEMA, Records, Shard
-from dedup_assets.workers import Workers
 
 
 @dataclass(frozen=True)

@@ -19,9 +19,9 @@ from dedup_assets.readers.formats import OPAQUE, TABLES, compression_of
 from dedup_assets.readers.json_lines import json_chunks
 from dedup_assets.readers.pieces import Outcome, Piece, store
 from dedup_assets.readers.sandbox import MOST_MEMORY, ParserDiedError, Sandbox
+from dedup_assets.runtime.workers import batches
 from dedup_assets.settings.model import Input
 from dedup_assets.store.records import SHARD_BYTES, SHARD_RECORDS, open_parquet
-from dedup_assets.workers import batches
 
 Task = Callable[[Path], Outcome]
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from dedup_assets.pages import LAYERS, REMOVALS
-from dedup_assets.pages.rules import rules_in_words
+from dedup_assets.review import LAYERS, REMOVALS
+from dedup_assets.review.rules_in_words import rules_in_words
 
 _SOURCES_SHOWN = 100
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from dedup_assets.pages.differences import Difference, Risk
 from dedup_assets.review.pair_tests import compare, is_evaluation, sparing, tokens_of
-from dedup_assets.review.viewing import Decision, Viewed
+from dedup_assets.review.result_view import Decision, ResultView
+from dedup_assets.review.word_diff import Difference, Risk
 from dedup_assets.settings import Rules
 
 _SHOWN = 5
@@ -28,7 +28,7 @@ class Explanation(str):
         return str(self)
 
 
-def explain(result: Viewed, name: str, other_name: str | None = None) -> Explanation:
+def explain(result: ResultView, name: str, other_name: str | None = None) -> Explanation:
     """Say why a record went or stayed. For two, say why they did or did not match."""
     if other_name is None or other_name == name:
         (decision,) = result.decisions(name)
@@ -58,7 +58,7 @@ def _difference(name: str, other_name: str, text: str, other: str) -> list[str]:
     return [f"Diff:     [-only in {name!r}-] {{+only in {other_name!r}+}}", f"  {difference}"]
 
 
-def _rule(result: Viewed, rules: Rules, decision: Decision) -> str:
+def _rule(result: ResultView, rules: Rules, decision: Decision) -> str:
     near = rules.near
     if decision["relationship"] == "contained":
         return f"containment.threshold = {rules.containment.threshold}, of its shingles"
@@ -72,7 +72,7 @@ def _rule(result: Viewed, rules: Rules, decision: Decision) -> str:
     return "the same SHA-256, of the " + ("bytes" if decision["relationship"] == "same_file" else "normalised text")
 
 
-def _went(result: Viewed, decision: Decision) -> Iterator[str]:
+def _went(result: ResultView, decision: Decision) -> Iterator[str]:
     if not decision["canonical_id"]:
         yield "Removed:  it leaks an evaluation item, or a member of its cluster does.\nStage:    decontam"
         return
@@ -87,7 +87,7 @@ def _went(result: Viewed, decision: Decision) -> Iterator[str]:
     output = result.published and result.published.output
     if earlier and not (output and output.link(snapshot).exists()):
         return
-    holder = Viewed.open(output.link(snapshot)) if earlier and output else result
+    holder = ResultView.open(output.link(snapshot)) if earlier and output else result
     (kept,) = holder.decisions(name)
     texts = [*result.texts_of(decision), *holder.texts_of(kept)] if earlier else result.texts_of(decision, kept)
     if kept["keep_rule"] and not earlier:
@@ -97,7 +97,7 @@ def _went(result: Viewed, decision: Decision) -> Iterator[str]:
     yield from _difference(decision["id"], name, *texts)
 
 
-def _stayed(result: Viewed, decision: Decision) -> Iterator[str]:
+def _stayed(result: ResultView, decision: Decision) -> Iterator[str]:
     name, near = decision["id"], result.settings.rules_for(decision["source"]).near
     here = pl.col("other_snapshot") == result.report["snapshot"]
     own = result.scan("links").filter(id=name).collect().to_dicts()
@@ -132,7 +132,7 @@ def _stayed(result: Viewed, decision: Decision) -> Iterator[str]:
     yield "To see why it does or does not match another record, give both ids."
 
 
-def _characters_cut(result: Viewed, decision: Decision) -> int:
+def _characters_cut(result: ResultView, decision: Decision) -> int:
     row = result.scan("decisions").head(decision["record"]).select(pl.col("kept").sum()).collect().item()
     shard = result.records.shards[result.records.firsts.searchsorted(decision["record"], "right") - 1]
     text = pl.nth(result.records.schema.names.index(shard.text[0]))
@@ -141,7 +141,7 @@ def _characters_cut(result: Viewed, decision: Decision) -> int:
     )
 
 
-def _leaks(result: Viewed, decision: Decision) -> Iterator[str]:
+def _leaks(result: ResultView, decision: Decision) -> Iterator[str]:
     rows = result.scan("leaks").filter(pl.col("train_id") == decision["id"]).head(_SHOWN).collect()
     for row in rows.to_dicts():
         judged = f", judged {row['verdict']} by {row['judge']}" if row["judge"] else ""

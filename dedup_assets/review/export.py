@@ -13,7 +13,7 @@ from dedup_assets.errors import DedupError
 from dedup_assets.kernels.jit import Flags
 from dedup_assets.readers.columns import conformed
 from dedup_assets.review.card import dataset_card
-from dedup_assets.review.viewing import Viewed
+from dedup_assets.review.result_view import ResultView
 from dedup_assets.stages.sources import side_of
 from dedup_assets.store.published import STORE
 from dedup_assets.store.records import (
@@ -42,7 +42,7 @@ _FORMULA, _NUMBER = r"^\s*[=+\-@＝＋－＠]|^[\t\r]", r"^[+-]?\d+([.,]\d+)?$"
 
 
 def export(
-    result: Viewed, out: Path, everything: bool = False, kind: str | None = None, verbatim: bool = False
+    result: ResultView, out: Path, everything: bool = False, kind: str | None = None, verbatim: bool = False
 ) -> list[Path]:
     """Write the records and their card, and return the paths. Nothing that exists is replaced.
 
@@ -79,7 +79,7 @@ def export(
     return [*files.values(), card]
 
 
-def _tables(result: Viewed, everything: bool) -> Iterator[pa.Table]:
+def _tables(result: ResultView, everything: bool) -> Iterator[pa.Table]:
     """Yield the rows in order, a few at a time, each with its side if a split was made."""
     added = read_table(result.folder / "decisions", _DECIDED if everything else ["kept"])
     if result.report.get("splits"):
@@ -93,7 +93,7 @@ def _tables(result: Viewed, everything: bool) -> Iterator[pa.Table]:
         first += len(table)
 
 
-def _all(result: Viewed, kept: Flags) -> Iterator[pa.Table]:
+def _all(result: ResultView, kept: Flags) -> Iterator[pa.Table]:
     """Kept rows come as they were published: a leak that was cut out must not come back."""
     records, published = result.records, _kept(result)
     waiting = records.schema.empty_table()
@@ -113,14 +113,14 @@ def _all(result: Viewed, kept: Flags) -> Iterator[pa.Table]:
         yield table
 
 
-def _kept(result: Viewed) -> Iterator[pa.Table]:
+def _kept(result: ResultView) -> Iterator[pa.Table]:
     for path in sorted((result.folder / "kept").glob("*.parquet")):
         with open_parquet(path) as file:
             yield file.schema_arrow.empty_table()
             yield from map(file.read_row_group, range(file.num_row_groups))
 
 
-def _by_split(result: Viewed, table: pa.Table) -> Iterator[tuple[str, pa.Table]]:
+def _by_split(result: ResultView, table: pa.Table) -> Iterator[tuple[str, pa.Table]]:
     """Evaluation records must not end up in a file called train."""
     if result.report.get("splits"):
         sides = pl.Series(table["assigned_split"])

@@ -6,33 +6,33 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from dedup_assets.comparing.reading import Reading
-from dedup_assets.comparing.second_tests import SecondTests
-from dedup_assets.history.index import FIXED_VIEW
+from dedup_assets.corpus.stored_index import FIXED_VIEW
 from dedup_assets.kernels.overlap import CONTAINED, Test
 from dedup_assets.matching.collection import Collection
 from dedup_assets.matching.pairs import score_pairs
-from dedup_assets.review.viewing import Decision, Viewed
+from dedup_assets.review.result_view import Decision, ResultView
+from dedup_assets.rules.compared_text import ComparedText
+from dedup_assets.rules.second_tests import SecondTests
+from dedup_assets.runtime.workers import Workers
 from dedup_assets.settings import Rules
 from dedup_assets.stages.containment_candidates import ContainmentRule
 from dedup_assets.stages.exact_groups import pools
 from dedup_assets.stages.sources import marks_evaluation, test_of, view_of
-from dedup_assets.stages.traits import Traits
+from dedup_assets.stages.traits import MetadataColumns
 from dedup_assets.store.verdicts import pin_key
-from dedup_assets.workers import Workers
 
 
-def is_evaluation(result: Viewed, decision: Decision) -> bool:
+def is_evaluation(result: ResultView, decision: Decision) -> bool:
     """Tell whether the split column marks a record for evaluation."""
     return marks_evaluation(decision["split"] or "", result.settings)
 
 
-def tokens_of(result: Viewed, decision: Decision) -> int:
+def tokens_of(result: ResultView, decision: Decision) -> int:
     """Return a record's length."""
     return int(result.collection.tokens[decision["record"]])
 
 
-def sparing(result: Viewed, decision: Decision) -> list[str]:
+def sparing(result: ResultView, decision: Decision) -> list[str]:
     """Name what can keep this record although it has a copy."""
     rules, pins = (
         result.settings.rules_for(decision["source"]),
@@ -49,7 +49,7 @@ def sparing(result: Viewed, decision: Decision) -> list[str]:
     return [name for name, applies in causes.items() if applies]
 
 
-def compare(result: Viewed, one: Decision, other: Decision, text: str, other_text: str) -> Iterator[str]:
+def compare(result: ResultView, one: Decision, other: Decision, text: str, other_text: str) -> Iterator[str]:
     """Give each test's outcome, and then the reason for what happened."""
     rules = result.settings.rules_for(one["source"])
     pair = Collection.of_texts(pa.array([text, other_text], pa.large_string()), view_of(rules), None, Workers())
@@ -93,14 +93,17 @@ def _score(pair: Collection, own: int, other: int, test: Test) -> float:
     return float(np.nan_to_num(scores).clip(0)[0])
 
 
-def _apart(result: Viewed, rules: Rules, one: Decision, other: Decision) -> Iterator[str]:
+def _apart(result: ResultView, rules: Rules, one: Decision, other: Decision) -> Iterator[str]:
     if held := [each["id"] for each in (one, other) if is_evaluation(result, each)]:
         yield f"{held[0]!r} is an evaluation record, and those join no cluster"
     usual, named = pools(result.settings)
     own, theirs = (named.get(each["source"] or "", usual) for each in (one, other))
     if one["source"] != other["source"] and (own is None or own != theirs):
         yield "they are in different sources (scope.cross_source)"
-    traits, rows = Traits(result.records, result.settings.columns, Workers(2)), [one["record"], other["record"]]
+    traits, rows = (
+        MetadataColumns(result.records, result.settings.columns, Workers(2)),
+        [one["record"], other["record"]],
+    )
     if any(pl.Series(values).gather(rows).n_unique() > 1 for values in traits.parting(rules)):
         yield "they differ in their time slice, their attachments or a column that must match (scope.*)"
     if (gap := rules.scope.max_time_gap) is not None and np.ptp(traits.days("scope.max_time_gap")[rows]) > gap:
@@ -108,7 +111,7 @@ def _apart(result: Viewed, rules: Rules, one: Decision, other: Decision) -> Iter
 
 
 def _unlike(
-    result: Viewed, rules: Rules, pair: Collection, decisions: list[Decision], texts: list[str], jaccard: float
+    result: ResultView, rules: Rules, pair: Collection, decisions: list[Decision], texts: list[str], jaccard: float
 ) -> Iterator[str]:
     near, test = rules.near, test_of(rules)
     if near.action == "off":
@@ -123,18 +126,18 @@ def _unlike(
         yield "without their boilerplate, they are under the threshold"
     else:
         tests = SecondTests(rules, result.records.structured)
-        left, right = (Reading(text, rules.normalize.case == "fold") for text in texts)
+        left, right = (ComparedText(text, rules.normalize.case == "fold") for text in texts)
         failures = [tests.failure(left, right), tests.failure(right, left)]
         for own, failure in enumerate(failures):
             if failure:
                 yield f"{decisions[own]['id']!r} fails the second test {failure}"
 
 
-def _not_held(result: Viewed, rules: Rules, decisions: list[Decision], texts: list[str]) -> Iterator[str]:
+def _not_held(result: ResultView, rules: Rules, decisions: list[Decision], texts: list[str]) -> Iterator[str]:
     rule, action = ContainmentRule.of(rules), rules.containment.action
     pair = Collection.of_texts(pa.array(texts, pa.large_string()), rule.view, None, Workers())
     own = int(pair.sizes[1] < pair.sizes[0])
-    name, readings = decisions[own]["id"], [Reading(text, rules.normalize.case == "fold") for text in texts]
+    name, readings = decisions[own]["id"], [ComparedText(text, rules.normalize.case == "fold") for text in texts]
     if not _score(pair, own, 1 - own, rule.test):
         yield from [f"{name!r} is too short, or under containment.threshold"] * (action == "remove")
     elif action != "remove":
@@ -146,7 +149,7 @@ def _not_held(result: Viewed, rules: Rules, decisions: list[Decision], texts: li
         yield f"{name!r} lies inside the other, but {f'fails the second test {failure}' if failure else other_causes}"
 
 
-def _marks(result: Viewed, decisions: list[Decision]) -> np.ndarray:
+def _marks(result: ResultView, decisions: list[Decision]) -> np.ndarray:
     """Only one record of each text has marks, so take those of any with the same text."""
     marks, digests = (
         np.load(result.folder / "index" / "marks.npy"),

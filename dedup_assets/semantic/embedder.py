@@ -10,10 +10,10 @@ from tokenizers import Tokenizer
 
 from dedup_assets.errors import DedupError
 from dedup_assets.kernels.jit import Numbers
+from dedup_assets.runtime.workers import Workers
 from dedup_assets.semantic import graphs
 from dedup_assets.semantic.models import Model
 from dedup_assets.semantic.vectors import Vectors, mark_of, unit
-from dedup_assets.workers import Workers
 
 _GPU, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 _CPU_BATCH_TOKENS, _GPU_BATCH_TOKENS = 256, 1 << 16

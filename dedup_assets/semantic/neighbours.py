@@ -8,8 +8,8 @@ import faiss
 import numpy as np
 
 from dedup_assets.kernels.jit import Flags, Numbers, Scores
+from dedup_assets.runtime.workers import Workers
 from dedup_assets.semantic.vectors import Vectors, unit
-from dedup_assets.workers import Workers
 
 BLOCK = 1024  # rows that are compared with each other directly
 PARTITIONED_FROM = 8192

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from dedup_assets.errors import DedupError
 from dedup_assets.kernels.jit import Flags, Scores
+from dedup_assets.runtime.workers import Workers, batches
 from dedup_assets.semantic.models import Model
 from dedup_assets.store.files import fingerprint
-from dedup_assets.workers import Workers, batches
 
 if TYPE_CHECKING:
     from dedup_assets.semantic.embedder import Embedder

@@ -10,10 +10,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ByteSize, Field, HttpUrl, model_validator
 from w3lib.encoding import resolve_encoding
 
+from dedup_assets.runtime.workers import Workers, allowance
 from dedup_assets.settings.fields import Action, Count, Names, Part, Table, listed
 from dedup_assets.settings.profiles import over_profile
 from dedup_assets.settings.rules import Rules
-from dedup_assets.workers import Workers, allowance
 
 Location = Path | str
 Format = Literal[

@@ -7,7 +7,7 @@ from typing import Any
 
 from dedup_assets.errors import DedupError
 
-_FOLDER = Path(__file__).parents[1] / "profiles"
+_FOLDER = Path(__file__).with_name("profile_files")
 
 
 def profile_names() -> list[str]:

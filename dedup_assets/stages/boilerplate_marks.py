@@ -6,17 +6,17 @@ from itertools import product
 import numpy as np
 import pyarrow as pa
 
+from dedup_assets.engine.context import StageContext
 from dedup_assets.kernels.jit import Numbers
 from dedup_assets.matching.boilerplate import Recurrence, find_boilerplate
-from dedup_assets.matching.buckets import Party
+from dedup_assets.matching.buckets import ScopedRecords
 from dedup_assets.matching.passages import describe
-from dedup_assets.matching.spans import locate
-from dedup_assets.matching.text import View
 from dedup_assets.settings import Rules
 from dedup_assets.stages.normalized_text import views
 from dedup_assets.stages.sources import view_of, window_of
-from dedup_assets.stages.step import Step
 from dedup_assets.store.stage_files import Facts
+from dedup_assets.text.spans import locate
+from dedup_assets.text.tokens import View
 
 _SCHEMA = pa.schema(
     {
@@ -38,7 +38,7 @@ def recurrence(rules: Rules) -> Recurrence | None:
     )
 
 
-def build(step: Step) -> Facts:
+def build(step: StageContext) -> Facts:
     """Mark one record for each distinct text of a source, in every view."""
     groups = [(rule, group) for group in step.sources.grouped(recurrence) if (rule := recurrence(group.rules))]
     texts = _distinct_in_source(step) if groups else np.empty(0, np.int64)
@@ -48,7 +48,7 @@ def build(step: Step) -> Facts:
         if len(records) >= rule.min_records:
             # Passages are counted in tokens, which a view of characters does not have.
             own = replace(rule, window=None) if view.unit == "char" else rule
-            party = Party(step.collection(view), records, step.sources.codes[records])
+            party = ScopedRecords(step.collection(view), records, step.sources.codes[records])
             blocks = find_boilerplate(party, own, step.workers)
             columns = [pa.repeat(view.name, len(blocks)), *blocks.T, *describe(party.collection, blocks, step.workers)]
             parts.append(pa.table(columns, schema=_SCHEMA))
@@ -65,7 +65,7 @@ def build(step: Step) -> Facts:
     }
 
 
-def _distinct_in_source(step: Step) -> Numbers:
+def _distinct_in_source(step: StageContext) -> Numbers:
     """A scope can pool several sources, and boilerplate is counted in each source by itself."""
     firsts, codes = step.column("exact_groups", "first_copy"), step.sources.codes
     chosen, elsewhere = (
@@ -76,7 +76,7 @@ def _distinct_in_source(step: Step) -> Numbers:
     return np.flatnonzero(chosen)
 
 
-def excerpts(step: Step, view: View, spans: np.ndarray) -> list[str]:
+def excerpts(step: StageContext, view: View, spans: np.ndarray) -> list[str]:
     """Return the start of the original text of each row of record, start and end."""
     texts = step.records.take_texts(spans[:, 0], step.workers)
     places = locate(texts, view, np.column_stack([np.arange(len(spans)), spans[:, 1:]]))

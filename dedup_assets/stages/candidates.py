@@ -5,28 +5,28 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from dedup_assets.history.index import FIXED_SCHEME, FIXED_VIEW
+from dedup_assets.corpus.stored_index import FIXED_SCHEME, FIXED_VIEW
+from dedup_assets.engine.context import StageContext, index_name, numbers
 from dedup_assets.kernels.buckets import FRINGE
 from dedup_assets.kernels.jit import Numbers
-from dedup_assets.matching.buckets import Buckets, Party, own_buckets
+from dedup_assets.matching.buckets import Buckets, ScopedRecords, own_buckets
 from dedup_assets.matching.minhash import index_bands
+from dedup_assets.runtime.workers import slices
 from dedup_assets.settings import Rules
 from dedup_assets.stages.sources import matching_rule, test_of, view_of
-from dedup_assets.stages.step import Step, index_name, numbers
 from dedup_assets.store.stage_files import Facts
-from dedup_assets.workers import slices
 
 _SCHEMA = pa.schema({"bucket": pa.uint32(), "record": pa.uint32(), "by_prefix": pa.bool_(), "on_fringe": pa.bool_()})
 
 
-def parties(step: Step) -> list[tuple[Rules, Party]]:
+def parties(step: StageContext) -> list[tuple[Rules, ScopedRecords]]:
     """List who is clustered under each rule: the distinct texts that no earlier snapshot has taken."""
     remaining = step.remaining
     groups = [group for group in step.sources.grouped(matching_rule) if group.rules.near.action != "off"]
     return [(group.rules, step.party(view_of(group.rules), group.of(remaining))) for group in groups]
 
 
-def build(step: Step) -> Facts:
+def build(step: StageContext) -> Facts:
     """Sign the records where the fixed index does not serve, and group them."""
     found, indexes = [], {(FIXED_VIEW, FIXED_SCHEME): step.band_index(FIXED_VIEW, FIXED_SCHEME)}
     for rules, party in parties(step):
@@ -57,7 +57,7 @@ def _rows(found: list[tuple[Numbers, Buckets]]) -> Iterator[pa.RecordBatch]:
         count += len(ends)
 
 
-def stored_buckets(step: Step, party: Party) -> Buckets:
+def stored_buckets(step: StageContext, party: ScopedRecords) -> Buckets:
     """Read one party's buckets back from the table."""
     members, firsts, latest, roomy = step.workers.spool(np.uint32), step.workers.spool(np.int64), -1, 0
     for part in step.db.stream("candidates"):

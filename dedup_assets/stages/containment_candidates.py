@@ -8,18 +8,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from dedup_assets.history.index import FIXED_SCHEME, FIXED_VIEW
+from dedup_assets.corpus.stored_index import FIXED_SCHEME, FIXED_VIEW
+from dedup_assets.engine.context import StageContext
 from dedup_assets.kernels.jit import Flags
 from dedup_assets.kernels.overlap import CONTAINED, Test
 from dedup_assets.matching.bands import Scheme
 from dedup_assets.matching.containment import Holders, likely_holders
 from dedup_assets.matching.minhash import is_long_enough
-from dedup_assets.matching.text import View
 from dedup_assets.settings import Rules
 from dedup_assets.stages.sources import view_of
-from dedup_assets.stages.step import Step
 from dedup_assets.store.files import fingerprint
 from dedup_assets.store.stage_files import Facts
+from dedup_assets.text.tokens import View
 
 _SCHEMA = pa.schema({"record": pa.uint32(), "holder": pa.uint32()})
 
@@ -51,7 +51,7 @@ def rule_of(rules: Rules) -> ContainmentRule | None:
     return None if rules.containment.action == "off" else ContainmentRule.of(rules)
 
 
-def build(step: Step) -> Facts:
+def build(step: StageContext) -> Facts:
     """Search within each scope."""
     parts = [_SCHEMA.empty_table()]
     for group in step.sources.grouped(rule_of):
@@ -66,7 +66,7 @@ def build(step: Step) -> Facts:
     return {"pairs": len(table)}
 
 
-def stored_holders(step: Step, rule: ContainmentRule, members: Flags) -> Holders:
+def stored_holders(step: StageContext, rule: ContainmentRule, members: Flags) -> Holders:
     """Read back the candidates of some records."""
     with np.load(step.before["containment_candidates"].folder / rule.file) as arrays:
         found = Holders(**arrays)

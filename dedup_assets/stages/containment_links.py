@@ -6,26 +6,26 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dedup_assets.engine.context import StageContext, numbers
 from dedup_assets.kernels.jit import Flags, Numbers, Scores
 from dedup_assets.kernels.overlap import FAILED
 from dedup_assets.matching.buckets import own_buckets
+from dedup_assets.matching.cluster_tasks import Referee
 from dedup_assets.matching.clustering import Matches, cluster
 from dedup_assets.matching.containment import verified_holders
 from dedup_assets.matching.minhash import is_long_enough
 from dedup_assets.matching.pairs import score_pairs
-from dedup_assets.matching.settling import Referee
 from dedup_assets.settings import Rules
 from dedup_assets.stages.containment_candidates import ContainmentRule, stored_holders
 from dedup_assets.stages.keep_rules import explicit_rules
 from dedup_assets.stages.sources import matching_rule, test_of, view_of, within_gap
-from dedup_assets.stages.step import Step, numbers
 from dedup_assets.stages.verified_clusters import MEMBER, pair_table
 from dedup_assets.store.stage_files import Facts
 
 _HELD = pa.schema({"record": pa.uint32(), "holder": pa.uint32(), "similarity": pa.float64(), "removes": pa.bool_()})
 
 
-def build(step: Step) -> Facts:
+def build(step: StageContext) -> Facts:
     """Test the candidates that clustering kept. A holder that went as a near copy is replaced by its leader."""
     members, records = step.db.read("verified_clusters"), step.remaining
     staying = members.filter(pc.invert(members["removes"]))
@@ -40,7 +40,7 @@ def build(step: Step) -> Facts:
     for group in step.sources.grouped(matching_rule):
         if group.rules.containment.action == "off":
             continue
-        holding = Holding(step, group.rules)
+        holding = ContainmentJudge(step, group.rules)
         found = holding.search(group.members, stand_ins)
         capped += found.capped
         gone = Matches.none()
@@ -56,15 +56,15 @@ def build(step: Step) -> Facts:
             held.append(pair_table(following, True, _HELD))
             regrouped.append(pair_table(apart, True, MEMBER))
     step.db.save("containment_links", pa.concat_tables(held))
-    step.db.lend("regrouped", pa.concat_tables(regrouped))
+    step.db.register("regrouped", pa.concat_tables(regrouped))
     return step.db.row("containment_links") | {"capped_records": capped}
 
 
 @dataclass(frozen=True)
-class Holding:
+class ContainmentJudge:
     """Containment under one set of rules."""
 
-    step: Step
+    step: StageContext
     rules: Rules
 
     @property

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
+from dedup_assets.engine.context import StageContext
 from dedup_assets.leaks.fields import SHORTEST
 from dedup_assets.stages.leak_neighbours import revision
-from dedup_assets.stages.step import Step
 
 _IMPLAUSIBLE_SHARE = 0.5
 
 
-def describe_search(step: Step) -> dict[str, Any]:
+def describe_search(step: StageContext) -> dict[str, Any]:
     """Say which layers ran, and what they found in each set."""
     decontam, facts = step.settings.decontam, step.before["decontaminated_set"].facts
     sets = step.db.run("leaks/sets").to_pylist()
@@ -22,14 +22,14 @@ def describe_search(step: Step) -> dict[str, Any]:
     }
     return {
         "layers": [name for name, did in ran.items() if did and sets],
-        "model": revision(step.job),
+        "model": revision(step.plan),
         "sets": sets,
         **{key: step.before["leak_overlaps"].facts[key] for key in ("ignored_phrases", "popular_fields")},
         **{key: facts[key] for key in ("cut_records", "judged_pairs", "unanswered")},
     }
 
 
-def notes_on_search(step: Step, report: dict[str, Any]) -> Iterator[str]:
+def notes_on_search(step: StageContext, report: dict[str, Any]) -> Iterator[str]:
     """Warn of shares that are too good or too bad to be true, and of what was left open."""
     search, decontam = report["decontamination"], step.settings.decontam
     if clean := [f'"{each["name"]}"' for each in search["sets"] if not each["leaked_items"]]:

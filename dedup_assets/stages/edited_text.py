@@ -6,13 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from dedup_assets.corpus.stored_index import FIXED_VIEW
+from dedup_assets.engine.context import StageContext, as_rows
 from dedup_assets.errors import DedupError
-from dedup_assets.history.index import FIXED_VIEW
 from dedup_assets.kernels.jit import Flags, Numbers
 from dedup_assets.matching.passages import describe, united
 from dedup_assets.stages.repeated_passages import searches
 from dedup_assets.stages.sources import view_of
-from dedup_assets.stages.step import Step, as_rows
 from dedup_assets.store.records import Shard
 from dedup_assets.store.stage_files import Facts
 
@@ -23,7 +23,7 @@ _REST_OF_LINE = re.compile(r"[^\r\n]*")
 _REST_OF_WORD, _WORD_CHARACTER, _SPACE = re.compile(r"\S*"), re.compile(r"\w"), re.compile(r"\s*")
 
 
-def build(step: Step) -> Facts:
+def build(step: StageContext) -> Facts:
     """Decide the cuts, once every removal is known."""
     stripping = step.sources.where(lambda rules: rules.boilerplate.action == "remove")
     cutting = step.sources.where(lambda rules: rules.passages.action == "remove")
@@ -56,7 +56,7 @@ def edited_rows(table: pa.Table, shard: Shard, own: Numbers) -> pa.Table:
     )
 
 
-def _boilerplate(step: Step, chosen: Flags) -> Iterator[Numbers]:
+def _boilerplate(step: StageContext, chosen: Flags) -> Iterator[Numbers]:
     """A record that is nothing but boilerplate stays whole: it may be the original that the others quote."""
     for group in step.sources.grouped(view_of):
         view = view_of(group.rules)
@@ -72,12 +72,12 @@ def _boilerplate(step: Step, chosen: Flags) -> Iterator[Numbers]:
         yield blocks
 
 
-def _repeats(step: Step, kept: Numbers, chosen: Flags, blocks: Numbers) -> Iterator[Numbers]:
+def _repeats(step: StageContext, kept: Numbers, chosen: Flags, blocks: Numbers) -> Iterator[Numbers]:
     """A repeat is cut only if its text, punctuation too, is that of its first copy, and that copy stays."""
     for windows in searches(step, kept):
         found = windows.repeats()
         found = found[
-            chosen[found[:, 0]] & (describe(windows.party.collection, found, step.workers)[0] >= windows.layout.window)
+            chosen[found[:, 0]] & (describe(windows.scoped.collection, found, step.workers)[0] >= windows.layout.window)
         ]
         both = np.concatenate([found[:, :3], found[:, 3:]])
         own, first = np.split(np.column_stack([both[:, 0], step.characters_of(FIXED_VIEW, both)]), 2)
@@ -96,7 +96,7 @@ def _touches(spans: Numbers, blocks: Numbers) -> Flags:
     return touching
 
 
-def _between_words(step: Step, cuts: Numbers) -> Numbers:
+def _between_words(step: StageContext, cuts: Numbers) -> Numbers:
     """Move each end of a cut to white space: outwards over punctuation, or inwards rather than split a word."""
     read = step.reader(step.settings)
     for row, (record, start, end) in enumerate(cuts.tolist()):

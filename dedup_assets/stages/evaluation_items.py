@@ -11,13 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
+from dedup_assets.engine.context import StageContext, numbers
+from dedup_assets.engine.plan import InputSet, for_evaluation
 from dedup_assets.errors import DedupError
-from dedup_assets.job import Delivery, for_evaluation
 from dedup_assets.readers.columns import Wanted
 from dedup_assets.readers.identities import identities
 from dedup_assets.readers.ingest import ingest
 from dedup_assets.settings import Columns
-from dedup_assets.stages.step import Step, numbers
 from dedup_assets.store.published import Published
 from dedup_assets.store.records import ONLY_PART, read_table, write_parquet
 from dedup_assets.store.stage_files import Facts
@@ -25,13 +25,13 @@ from dedup_assets.store.stage_files import Facts
 _SCHEMA = pa.schema(dict.fromkeys(["eval_set", "eval_id", "eval_snapshot", "text"], pa.large_string()))
 
 
-def build(step: Step) -> Facts:
+def build(step: StageContext) -> Facts:
     """Gather the items. `eval_snapshot` is null for those from files."""
-    job = step.job
+    plan = step.plan
     own = step.db.run("evaluation_items", eval_splits=step.eval_splits)
     texts = step.records.take_texts(numbers(own["record"]), step.workers)
-    held_out = pa.table([own["eval_set"], own["id"], pa.repeat(job.snapshot, len(own)), texts], schema=_SCHEMA)
-    theirs = [_stored(job.others[name], pc.field("eval_snapshot") == name) for name in job.neighbours.held_out]
+    held_out = pa.table([own["eval_set"], own["id"], pa.repeat(plan.snapshot, len(own)), texts], schema=_SCHEMA)
+    theirs = [_stored(plan.others[name], pc.field("eval_snapshot") == name) for name in plan.neighbours.held_out]
     items = pa.concat_tables([*_from_files(step), held_out, *theirs])
     write_parquet(step.folder / ONLY_PART, items, ["text"])
     step.db.save("evaluation_items", items.drop_columns("text"))
@@ -45,15 +45,15 @@ def build(step: Step) -> Facts:
     }
 
 
-def _from_files(step: Step) -> Iterator[pa.Table]:
-    for name, delivery in sorted(step.job.evaluation.items()):
+def _from_files(step: StageContext) -> Iterator[pa.Table]:
+    for name, delivery in sorted(step.plan.evaluation.items()):
         if delivery.files is not None:
             yield _read(step, name, delivery)
-        elif step.job.previous:
-            yield _stored(step.job.previous, (pc.field("eval_set") == name) & pc.field("eval_snapshot").is_null())
+        elif step.plan.previous:
+            yield _stored(step.plan.previous, (pc.field("eval_set") == name) & pc.field("eval_snapshot").is_null())
 
 
-def _read(step: Step, name: str, delivery: Delivery) -> pa.Table:
+def _read(step: StageContext, name: str, delivery: InputSet) -> pa.Table:
     """Read a set by its own columns, or else by the input's, or else by the usual names."""
     own = step.settings.eval[name].columns if name in step.settings.eval else Columns()
     key = name if re.fullmatch(r"[\w-]+", name, re.ASCII) else json.dumps(name)

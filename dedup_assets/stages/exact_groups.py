@@ -6,16 +6,16 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from dedup_assets.history.index import FIXED_VIEW
+from dedup_assets.corpus.stored_index import FIXED_VIEW
+from dedup_assets.engine.context import StageContext, numbers
 from dedup_assets.kernels.jit import Flags, Hashes
 from dedup_assets.kernels.leaders import first_within_gap
-from dedup_assets.matching.buckets import Party
+from dedup_assets.matching.buckets import ScopedRecords
 from dedup_assets.matching.copies import exact_copies
 from dedup_assets.settings import Rules, Settings
 from dedup_assets.stages.keep_rules import standings
 from dedup_assets.stages.sources import matching_rule, view_of
-from dedup_assets.stages.step import Step, numbers
-from dedup_assets.stages.traits import Traits, classes
+from dedup_assets.stages.traits import MetadataColumns, classes
 from dedup_assets.store.records import FILE_HASH
 from dedup_assets.store.stage_files import Facts
 from dedup_assets.store.verdicts import pair_halves, pin_key
@@ -37,9 +37,9 @@ def pools(settings: Settings) -> tuple[int | None, dict[str, int | None]]:
     return usual, {name: own for name in sorted(settings.sources) if (own := pool(settings.sources[name])) != usual}
 
 
-def build(step: Step) -> Facts:
+def build(step: StageContext) -> Facts:
     """Group by scope and SHA-256."""
-    traits = Traits(step.records, step.settings.columns, step.workers)
+    traits = MetadataColumns(step.records, step.settings.columns, step.workers)
     ranked, count = _ranked(step, traits), len(step.records)
     ranks = np.empty(count, np.uint32)
     ranks[ranked] = np.arange(count, dtype=np.uint32)
@@ -56,12 +56,12 @@ def build(step: Step) -> Facts:
     files, firsts = documents(step), np.arange(count, dtype=np.uint32)
     own = numbers(files["record"])
     about = {"rank": ranks[own], "scope": scopes[own], "by_file": empty[own] & ~evaluation[own]}
-    step.db.lend("documents", {name: files[name] for name in files.column_names} | about)
+    step.db.register("documents", {name: files[name] for name in files.column_names} | about)
     by_file = step.db.run("file_hashes")
     firsts[numbers(by_file["record"])] = numbers(by_file["first_copy"])
     for group in step.sources.grouped(view_of):
         records = ranked[(group.members & ~evaluation & ~empty)[ranked]]
-        party = Party(step.collection(view_of(group.rules)), records, scopes[records])
+        party = ScopedRecords(step.collection(view_of(group.rules)), records, scopes[records])
         found = exact_copies(party, party, step.workers)
         firsts[found.records] = found.partners
     _part_by_gaps(step, traits, ranks, firsts)
@@ -82,7 +82,7 @@ def build(step: Step) -> Facts:
     }
 
 
-def documents(step: Step) -> pa.Table:
+def documents(step: StageContext) -> pa.Table:
     """Return the `record` and `file_sha256` of each record that comes from a document."""
     records, schema = step.records, pa.schema({"record": pa.int64(), FILE_HASH: pa.large_string()})
     parts = (
@@ -93,7 +93,7 @@ def documents(step: Step) -> pa.Table:
     return pa.concat_tables([schema.empty_table(), *parts])
 
 
-def _ranked(step: Step, traits: Traits) -> Hashes:
+def _ranked(step: StageContext, traits: MetadataColumns) -> Hashes:
     """List the records, those of each keep rule together, the best first. No cluster has records of two rules."""
     groups = step.sources.grouped(lambda rules: (rules.keep.rule, rules.keep.seed))
     id_ranks = step.db.read("snapshot_inputs", "id_rank")[0].to_numpy()
@@ -112,7 +112,7 @@ def _ranked(step: Step, traits: Traits) -> Hashes:
     return np.concatenate(ranked)
 
 
-def _scopes(step: Step, traits: Traits, quoting: bool) -> Hashes:
+def _scopes(step: StageContext, traits: MetadataColumns, quoting: bool) -> Hashes:
     usual, named = pools(step.settings)
     numbered: dict[Hashable, int] = {}
     keys = [
@@ -126,7 +126,7 @@ def _scopes(step: Step, traits: Traits, quoting: bool) -> Hashes:
     return classes([pl.Series(scopes), pl.Series(parts)]).astype(np.uint32) if parts.any() else scopes
 
 
-def _protected(step: Step, traits: Traits) -> Flags:
+def _protected(step: StageContext, traits: MetadataColumns) -> Flags:
     protected = np.zeros(len(step.records), np.bool_)
     for group in step.sources.grouped(lambda rules: rules.keep.protect):
         for condition in group.rules.keep.protect:
@@ -134,8 +134,8 @@ def _protected(step: Step, traits: Traits) -> Flags:
     return protected
 
 
-def _pinned(step: Step) -> Flags:
-    pins, pinned = set(step.job.pins), np.zeros(len(step.records), np.bool_)
+def _pinned(step: StageContext) -> Flags:
+    pins, pinned = set(step.plan.pins), np.zeros(len(step.records), np.bool_)
     if pins:
         digests = step.collection(FIXED_VIEW).short_digests()
         records = np.flatnonzero(np.isin(digests, np.array([pair_halves(each)[1] for each in pins], np.uint64)))
@@ -144,7 +144,7 @@ def _pinned(step: Step) -> Flags:
     return pinned
 
 
-def _part_by_gaps(step: Step, traits: Traits, ranks: Hashes, firsts: Hashes) -> None:
+def _part_by_gaps(step: StageContext, traits: MetadataColumns, ranks: Hashes, firsts: Hashes) -> None:
     """Part each group of one text so that every copy lies within its source's time gap of its first copy."""
     if not step.sources.where(lambda rules: rules.scope.max_time_gap is not None).any():
         return

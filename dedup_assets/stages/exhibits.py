@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 from rapidfuzz import fuzz
 
+from dedup_assets.engine.context import StageContext, numbers
 from dedup_assets.kernels.jit import Numbers
 from dedup_assets.matching.pairs import score_pairs
-from dedup_assets.pages.differences import LONGEST_COMPARED, Difference, Risk, around
+from dedup_assets.review.word_diff import LONGEST_COMPARED, Difference, Risk, around
 from dedup_assets.stages.leak_overlaps import items_of
 from dedup_assets.stages.sources import test_of, view_of
-from dedup_assets.stages.step import Step, numbers
-from dedup_assets.stages.traits import Traits
+from dedup_assets.stages.traits import MetadataColumns
 from dedup_assets.store.sheets import LONGEST_CELL, NOT_TEXT
 from dedup_assets.store.verdicts import pair_key
 
@@ -30,12 +30,12 @@ _OPENING = 160
 class Exhibits:
     """`records` lists those whose texts `describe` needs."""
 
-    def __init__(self, step: Step) -> None:
+    def __init__(self, step: StageContext) -> None:
         self._step, db, self._with_text = step, step.db, step.settings.report.text
         usual = step.sources.where(
             lambda rules: (rules.near, rules.normalize) == (step.settings.near, step.settings.normalize)
         )
-        db.lend("usual_sources", {"source_code": np.flatnonzero(np.bincount(step.sources.codes, usual))})
+        db.register("usual_sources", {"source_code": np.flatnonzero(np.bincount(step.sources.codes, usual))})
         self._removals = db.run("exhibits/removals", each=_SHOWN["riskiest"]).to_pylist()
         self._histogram, self._below = self._near_misses()
         self._sizes = db.run("exhibits/sizes").to_pylist()
@@ -81,7 +81,7 @@ class Exhibits:
                 "pairs": pairs.downloads(),
                 "leaks": [{key: row[key] for key in ("eval_set", "eval_id", "train_id", "pair")} for row in leaks],
                 "phrases": [row["text"] for row in phrases],
-                "allowlist": step.job.allowlist.splitlines() if phrases else [],
+                "allowlist": step.plan.allowlist.splitlines() if phrases else [],
                 "not_text": NOT_TEXT,
             },
         }
@@ -112,10 +112,10 @@ class Exhibits:
 
     def _labels(self) -> Row:
         step, name = self._step, self._step.settings.report.label
-        traits = Traits(step.records, step.settings.columns, step.workers)
+        traits = MetadataColumns(step.records, step.settings.columns, step.workers)
         if not name or traits.column(name, "report.label") is None:
             return {"clusters": 0, "examples": []}
-        step.db.lend(
+        step.db.register(
             "labels", pl.DataFrame({"label": traits.strings(name, "report.label")}).with_row_index("record").to_arrow()
         )
         rows = step.db.run("exhibits/labels", shown=_SHOWN["clusters"]).to_pylist()
@@ -149,7 +149,7 @@ def _marked(text: str, evidence: str) -> list[str]:
 class _Pairs:
     """Makes the cards of pairs, and remembers those that can be labelled."""
 
-    def __init__(self, step: Step, texts: Mapping[int, str], ids: Mapping[int, str]) -> None:
+    def __init__(self, step: StageContext, texts: Mapping[int, str], ids: Mapping[int, str]) -> None:
         self._step, self._texts, self._ids = step, texts, ids
         self._cards: dict[tuple[int, int | None], Row] = {}
         self._labelled: list[Row] = []

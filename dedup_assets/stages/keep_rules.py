@@ -7,13 +7,13 @@ import polars as pl
 import pyarrow as pa
 import xxhash
 
+from dedup_assets.engine.context import StageContext
 from dedup_assets.kernels.jit import Flags, Numbers, Scores
+from dedup_assets.runtime.workers import slices
 from dedup_assets.settings import Rules
-from dedup_assets.stages.step import Step
-from dedup_assets.stages.traits import NO_DAY, Traits
+from dedup_assets.stages.traits import NO_DAY, MetadataColumns
 from dedup_assets.store.records import Shard
 from dedup_assets.store.texts import as_text, holds_strings
-from dedup_assets.workers import slices
 
 # A word, number or initial as print has them, with the punctuation that may stand around it.
 _WELL_FORMED = (
@@ -23,7 +23,7 @@ _WELL_FORMED = (
 )
 
 
-def standings(step: Step, traits: Traits, rules: Rules, records: Flags | slice) -> Iterator[Numbers]:
+def standings(step: StageContext, traits: MetadataColumns, rules: Rules, records: Flags | slice) -> Iterator[Numbers]:
     """Yield for each rule the records' places by the rules up to that one. Equal records share a place."""
     places = None
     for rule in rules.keep.rule:
@@ -31,7 +31,7 @@ def standings(step: Step, traits: Traits, rules: Rules, records: Flags | slice) 
         yield (places := own if places is None else _dense_ranks(places << 32 | own))
 
 
-def deciding_rules(step: Step, winners: Numbers, rivals: Numbers) -> tuple[list[str], Numbers]:
+def deciding_rules(step: StageContext, winners: Numbers, rivals: Numbers) -> tuple[list[str], Numbers]:
     """Find the first rule by which a kept record beats the best of those removed for it, as a place among names."""
     ranks, names, found = step.column("exact_groups", "rank"), ["containment"], np.empty(len(winners), np.int64)
     for group in step.sources.grouped(lambda rules: rules.keep.rule):
@@ -56,7 +56,7 @@ def explicit_rules(rules: Rules) -> int:
     return [*rules.keep.order[:-1], "longest"].index("longest")
 
 
-def _scores(step: Step, traits: Traits, rule: str, seed: int) -> Numbers | Scores:
+def _scores(step: StageContext, traits: MetadataColumns, rule: str, seed: int) -> Numbers | Scores:
     """A record that lacks what a rule looks at comes last."""
     name, setting = rule.removesuffix("?"), f"keep.rule {rule}"
     if name in ("earliest", "latest"):
@@ -90,7 +90,7 @@ def _by_value(column: pa.ChunkedArray | None, highest_first: bool, count: int) -
     return values.rank("dense", descending=highest_first).cast(pl.Int64).fill_null(count + 1).to_numpy()
 
 
-def _filled_fields(step: Step, shard: Shard) -> Scores:
+def _filled_fields(step: StageContext, shard: Shard) -> Scores:
     filled = np.zeros(shard.count)
     for column in step.records.read(shard).columns:
         if holds_strings(column.type) or pa.types.is_nested(column.type):
@@ -100,7 +100,7 @@ def _filled_fields(step: Step, shard: Shard) -> Scores:
     return filled
 
 
-def _legible_characters(step: Step, shard: Shard) -> Scores:
+def _legible_characters(step: StageContext, shard: Shard) -> Scores:
     """An amount, not a rate, so that a clean fragment does not beat the whole. Junk counts against it only a little."""
     words, word = pl.Series(step.records.texts(shard)).str.extract_all(r"\S+"), pl.element()
     legible = words.list.eval(word.str.len_chars() * word.str.contains(_WELL_FORMED)).list.sum().to_numpy()

@@ -6,15 +6,15 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from dedup_assets.job import Job
+from dedup_assets.engine.context import StageContext, table_of
+from dedup_assets.engine.plan import Plan
 from dedup_assets.leaks.fields import MANY_ITEMS
 from dedup_assets.leaks.paraphrases import WORTH_JUDGING, Search, window_size, windows
+from dedup_assets.runtime.workers import batches
 from dedup_assets.semantic.vectors import owner_of, pooled
 from dedup_assets.stages.leak_overlaps import fields_of, items_of
 from dedup_assets.stages.meaning import cached_model
-from dedup_assets.stages.step import Step, table_of
 from dedup_assets.store.stage_files import Facts
-from dedup_assets.workers import batches
 
 _NEIGHBOUR = pa.schema(
     {
@@ -28,13 +28,13 @@ _NEAREST = pa.schema({"field": pa.uint32(), "cosine": pa.float64()})
 _BATCH_CHARACTERS = 1 << 19
 
 
-def revision(job: Job) -> str | None:
+def revision(plan: Plan) -> str | None:
     """Identify the model, if this stage uses one."""
-    model = job.models.get((job.settings.semantic.model, job.settings.semantic.prefix))
-    return f"{model.name}@{model.revision}" if model and job.settings.decontam.by_meaning else None
+    model = plan.models.get((plan.settings.semantic.model, plan.settings.semantic.prefix))
+    return f"{model.name}@{model.revision}" if model and plan.settings.decontam.by_meaning else None
 
 
-def build(step: Step) -> Facts:
+def build(step: StageContext) -> Facts:
     """Embed every distinct training text in windows of about an item's length."""
     wanted = step.settings.decontam.by_meaning and len(items_of(step))
     rows, nearest, embedded = _search(step) if wanted else ([], [], 0)
@@ -43,12 +43,12 @@ def build(step: Step) -> Facts:
     return {"windows": embedded, "candidates": len(rows)}
 
 
-def _search(step: Step) -> tuple[list[tuple[object, ...]], list[tuple[int, float]], int]:
+def _search(step: StageContext) -> tuple[list[tuple[object, ...]], list[tuple[int, float]], int]:
     fields, items, read = fields_of(step), items_of(step), step.reader(step.settings)
     chosen = np.flatnonzero(fields.searchable & (fields.items < MANY_ITEMS))
     if not len(chosen):
         return [], [], 0
-    model = cached_model(step, step.settings, step.job.output.vectors)
+    model = cached_model(step, step.settings, step.plan.output.vectors)
     texts, firsts = (
         fields.texts.take(chosen).to_pylist(),
         fields.owners.group_by("field").min().sort("field")["item"].to_numpy()[chosen],

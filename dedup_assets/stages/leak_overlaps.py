@@ -5,17 +5,17 @@ import polars as pl
 import pyarrow as pa
 import xxhash
 
-from dedup_assets.history.index import FIXED_VIEW
+from dedup_assets.corpus.stored_index import FIXED_VIEW
+from dedup_assets.engine.context import StageContext, numbers
 from dedup_assets.kernels.jit import Numbers
 from dedup_assets.leaks.allowlist import Allowlist
 from dedup_assets.leaks.fields import SHORTEST, Fields, parts_of, token_keys
 from dedup_assets.leaks.overlap import Counted, Search
 from dedup_assets.matching.collection import Collection
-from dedup_assets.stages.step import Step, numbers
+from dedup_assets.runtime.workers import Workers
 from dedup_assets.store.records import read_table
 from dedup_assets.store.stage_files import Facts
 from dedup_assets.store.verdicts import pair_halves
-from dedup_assets.workers import Workers
 
 OVERLAP = pa.schema(
     {
@@ -33,28 +33,28 @@ _SHOWN_FIELDS, _SHOWN_CHARACTERS = 10, 200
 _SHORT_BYTES = 600  # no part with under SHORTEST tokens is longer, unless it is padded
 
 
-def items_of(step: Step) -> pa.Table:
+def items_of(step: StageContext) -> pa.Table:
     """Return the evaluation items. Other tables name one by its row here."""
     return step.once("items", lambda: read_table(step.before["evaluation_items"].folder))
 
 
-def fields_of(step: Step) -> Fields:
+def fields_of(step: StageContext) -> Fields:
     """Return their fields."""
     return step.once("fields", lambda: Fields.of(items_of(step), step.folder, step.workers))
 
 
-def build(step: Step) -> Facts:
+def build(step: StageContext) -> Facts:
     """Search every distinct training text, removed ones too."""
     decontam = step.settings.decontam
     overlaps, spans, phrases = OVERLAP.empty_table(), _SPAN.empty_table(), _PHRASE.empty_table()
     popular: list[dict[str, object]] = []
     if decontam.action != "off" and decontam.overlap and len(items_of(step)):
         families = numbers(step.db.run("leaks/families")["family_leader"])
-        search = counted(step, step.job.allowlist, families[step.distinct])
+        search = counted(step, step.plan.allowlist, families[step.distinct])
         # A verdict can clear a record's first few fields, and a cut needs all of them.
         cutting, judged = (
             decontam.action == "cut",
-            np.array([pair_halves(pair)[1] for pair in step.job.verdicts], np.uint64),
+            np.array([pair_halves(pair)[1] for pair in step.plan.verdicts], np.uint64),
         )
         in_full = np.isin(step.collection(FIXED_VIEW).short_digests(), judged) | cutting
         records = step.distinct[search.touched[step.distinct]]
@@ -66,7 +66,7 @@ def build(step: Step) -> Facts:
         ]
         phrases = search.ignored_phrases(as_fields, step.workers).to_arrow().cast(_PHRASE)
         overlaps = pa.concat_tables(
-            [found.to_arrow().cast(OVERLAP), short_items(step, step.job.allowlist, step.distinct)]
+            [found.to_arrow().cast(OVERLAP), short_items(step, step.plan.allowlist, step.distinct)]
         )
         spans = pa.table(list(hits.T), schema=_SPAN)
     step.db.save("leak_overlaps", overlaps)
@@ -75,7 +75,7 @@ def build(step: Step) -> Facts:
     return {"overlaps": len(overlaps), "ignored_phrases": len(phrases), "popular_fields": popular}
 
 
-def counted(step: Step, allowlist: str, families: Numbers) -> Counted:
+def counted(step: StageContext, allowlist: str, families: Numbers) -> Counted:
     """Prepare the search. `families` has that of each distinct text."""
 
     def count() -> Counted:
@@ -86,7 +86,7 @@ def counted(step: Step, allowlist: str, families: Numbers) -> Counted:
     return step.once(("counted", allowlist, xxhash.xxh3_128_digest(families.data)), count)
 
 
-def short_items(step: Step, allowlist: str, records: Numbers) -> pa.Table:
+def short_items(step: StageContext, allowlist: str, records: Numbers) -> pa.Table:
     """Find the records that have, as their whole text or as a column or message, an item too short to search for."""
     fields, cleared = fields_of(step), Allowlist.of(allowlist, step.folder).cleared
     allowed = token_keys(cleared, np.arange(len(cleared)), step.workers)

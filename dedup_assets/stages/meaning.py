@@ -9,35 +9,35 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dedup_assets.comparing.measures import contradict, margin
-from dedup_assets.comparing.reading import Reading
+from dedup_assets.corpus.stored_index import FIXED_VIEW
+from dedup_assets.engine.context import StageContext
+from dedup_assets.engine.plan import Plan
 from dedup_assets.errors import DedupError
-from dedup_assets.history.index import FIXED_VIEW
-from dedup_assets.job import Job
 from dedup_assets.kernels.jit import Numbers
 from dedup_assets.kernels.overlap import FAILED
-from dedup_assets.memory import mapped_npy
 from dedup_assets.readers.columns import columns_named
+from dedup_assets.rules.compared_text import ComparedText
+from dedup_assets.rules.measures import contradict, margin
+from dedup_assets.runtime.memory import mapped_npy
+from dedup_assets.runtime.workers import batches
 from dedup_assets.semantic.vectors import STORED, CachedModel, Vectors, least_cosine, owner_of, pooled, unit
 from dedup_assets.settings import Rules
 from dedup_assets.settings.rules import Calibration
 from dedup_assets.stages.sources import within_gap
-from dedup_assets.stages.step import Step
 from dedup_assets.store.records import Shard
 from dedup_assets.store.texts import PART_BREAK
-from dedup_assets.workers import batches
 
 FLAGGED_FROM = 0.8
 _BATCH_CHARACTERS = 1 << 21
 _REMEMBERED = 256
 
 
-def revision_of(job: Job, rules: Rules) -> str | None:
+def revision_of(plan: Plan, rules: Rules) -> str | None:
     """Identify the vectors that some rules compare, if they compare any."""
     semantic = rules.semantic
     if semantic.action == "off":
         return None
-    model = job.models.get((semantic.model, semantic.prefix))
+    model = plan.models.get((semantic.model, semantic.prefix))
     return semantic.column_revision or (model.revision if model else None)
 
 
@@ -53,13 +53,13 @@ def threshold_of(rules: Rules, revision: str | None) -> float:
     return max(asked or 0, calibration.threshold) if calibration else asked or FLAGGED_FROM
 
 
-def cached_model(step: Step, rules: Rules, folder: Path) -> CachedModel:
+def cached_model(step: StageContext, rules: Rules, folder: Path) -> CachedModel:
     """Return the rules' model, which is loaded at most once in a run."""
-    model = step.job.models[rules.semantic.model, rules.semantic.prefix]
+    model = step.plan.models[rules.semantic.model, rules.semantic.prefix]
     return step.once(model, lambda: CachedModel(model, folder))
 
 
-def own_text(step: Step, record: int, text: str) -> str:
+def own_text(step: StageContext, record: int, text: str) -> str:
     """Take a text's boilerplate out. A column or message that has nothing else stays whole."""
 
     def find_cuts() -> Numbers:
@@ -76,7 +76,7 @@ def own_text(step: Step, record: int, text: str) -> str:
     return PART_BREAK.join(parts) or text
 
 
-def write_vectors(step: Step, rules: Rules, records: Numbers, path: Path, cache: Path) -> Vectors:
+def write_vectors(step: StageContext, rules: Rules, records: Numbers, path: Path, cache: Path) -> Vectors:
     """Store a row for every record, and fill those of `records`. A column of vectors fills them all."""
     stored, count = None, len(step.records)
 
@@ -108,7 +108,7 @@ def write_vectors(step: Step, rules: Rules, records: Numbers, path: Path, cache:
     return mapped_npy(path)
 
 
-def embed_parts(step: Step, model: CachedModel, records: Numbers, texts: Sequence[str]) -> list[list[Vectors]]:
+def embed_parts(step: StageContext, model: CachedModel, records: Numbers, texts: Sequence[str]) -> list[list[Vectors]]:
     """Return for each record the chunks of each of its columns or messages."""
     parts = [own_text(step, record, text).split(PART_BREAK) for record, text in zip(records, texts, strict=True)]
     owners = np.repeat(list(map(owner_of, texts)), list(map(len, parts))).tolist()
@@ -139,7 +139,7 @@ def _given_vectors(table: pa.Table, shard: Shard, name: str) -> tuple[Numbers, V
 class Paraphrasing:
     """The semantic test under one set of rules. `parts_of` gives a record's vectors."""
 
-    step: Step
+    step: StageContext
     rules: Rules
     revision: str | None
     parts_of: Callable[[int], Sequence[Vectors]]
@@ -178,13 +178,13 @@ class Paraphrasing:
         return 2 * len(whole.wording.words & self._read(other).wording.words) < len(whole.wording.words)
 
     @cached_property
-    def _read(self) -> Callable[[int], Reading]:
+    def _read(self) -> Callable[[int], ComparedText]:
         return self.step.reader(self.rules)
 
     @cached_property
-    def _own(self) -> Callable[[int], Reading]:
-        def read(record: int) -> Reading:
+    def _own(self) -> Callable[[int], ComparedText]:
+        def read(record: int) -> ComparedText:
             whole = self._read(record)
-            return Reading(own_text(self.step, record, whole.text), whole.fold_case)
+            return ComparedText(own_text(self.step, record, whole.text), whole.fold_case)
 
         return lru_cache(_REMEMBERED)(read)

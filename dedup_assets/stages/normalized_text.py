@@ -7,25 +7,25 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dedup_assets.history.index import FIXED_VIEW
+from dedup_assets.corpus.stored_index import FIXED_VIEW
+from dedup_assets.engine.context import StageContext
 from dedup_assets.kernels.jit import Flags
-from dedup_assets.matching.alphabet import RULES_VERSION, describe_rules
 from dedup_assets.matching.collection import CHARACTERS, DIGEST, TOKENS, Collection
-from dedup_assets.matching.text import Prepared, View, prepare
+from dedup_assets.runtime.workers import slices
 from dedup_assets.stages.sources import view_of
-from dedup_assets.stages.step import Step
 from dedup_assets.store.records import Records, Shard
 from dedup_assets.store.stage_files import Facts
-from dedup_assets.workers import slices
+from dedup_assets.text.normalization import RULES_VERSION, describe_rules
+from dedup_assets.text.tokens import Prepared, View, prepare
 
 
-def views(step: Step) -> dict[View, Flags]:
+def views(step: StageContext) -> dict[View, Flags]:
     """Say which records each view holds. Comparisons across sources and snapshots need their views for every record."""
     own = {view_of(group.rules): group.members for group in step.sources.grouped(view_of)}
     return own | dict.fromkeys([FIXED_VIEW, view_of(step.settings)], np.ones(len(step.records), np.bool_))
 
 
-def build(step: Step) -> Facts:
+def build(step: StageContext) -> Facts:
     """Store the records in every view that is needed. The table shows each in the view of its own source."""
     records, collections = step.records, {}
     for view, members in views(step).items():

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from dedup_assets.engine.context import StageContext
 from dedup_assets.errors import counted
 from dedup_assets.matching.bands import WANTED_RECALL, candidate_probability
 from dedup_assets.stages.decontamination_report import notes_on_search
 from dedup_assets.stages.meaning import calibration_of, revision_of
-from dedup_assets.stages.step import Step
 
 _NEARLY_ALL = 0.9
 _NAMES_SHOWN = 3
 
 
-def notes(step: Step, report: dict[str, Any]) -> list[str]:
+def notes(step: StageContext, report: dict[str, Any]) -> list[str]:
     """Return the notes, as sentences."""
     removed = report["input_records"] - report["output_records"]
     extreme = [] if removed or report["edited_records"] else [_why_nothing(step, report)]
@@ -24,7 +24,7 @@ def notes(step: Step, report: dict[str, Any]) -> list[str]:
     return [*extreme, *_on_input(step, report), *_on_matching(step, report), *notes_on_search(step, report)]
 
 
-def _why_nothing(step: Step, report: dict[str, Any]) -> str:
+def _why_nothing(step: StageContext, report: dict[str, Any]) -> str:
     near, total = step.settings.near, report["input_records"]
     short = int(np.count_nonzero(step.column("normalized_text", "tokens") < near.min_tokens))
     links = report["links"]
@@ -49,7 +49,7 @@ def _why_nothing(step: Step, report: dict[str, Any]) -> str:
     return f"Nothing was removed: {'; '.join(cause for cause, holds in causes.items() if holds) or usual}."
 
 
-def _why_so_many(step: Step, report: dict[str, Any]) -> str:
+def _why_so_many(step: StageContext, report: dict[str, Any]) -> str:
     causes = {
         "exact_removed": f"have the same text as another. Check that {_some(report['columns']['text'])} is the text",
         "near_dup_removed": "are near copies, as letters from one template are. To keep them, set near.action=off",
@@ -65,7 +65,7 @@ def _why_so_many(step: Step, report: dict[str, Any]) -> str:
     )
 
 
-def _on_input(step: Step, report: dict[str, Any]) -> Iterator[str]:
+def _on_input(step: StageContext, report: dict[str, Any]) -> Iterator[str]:
     inputs = step.before["snapshot_inputs"].facts
     if report["skipped_files"]:
         yield f"Not read (see input.formats): {_some(report['skipped_files'])}."
@@ -88,7 +88,7 @@ def _on_input(step: Step, report: dict[str, Any]) -> Iterator[str]:
         yield f"There are rules for {_some(unused)}, but no record has that source."
 
 
-def _on_matching(step: Step, report: dict[str, Any]) -> Iterator[str]:
+def _on_matching(step: StageContext, report: dict[str, Any]) -> Iterator[str]:
     near, scheme = step.settings.near, step.settings.near.scheme
     recall = candidate_probability(near.threshold, scheme.bands, scheme.rows)
     if near.action != "off" and recall < WANTED_RECALL:
@@ -96,12 +96,12 @@ def _on_matching(step: Step, report: dict[str, Any]) -> Iterator[str]:
     everyone = (step.settings, *step.settings.sources.values())
     if any(each.keep.protect for each in everyone) and not step.before["exact_groups"].facts["protected_records"]:
         yield "No record meets keep.protect, so none was protected."
-    if (lost := len(step.job.pins) - report["pinned_records"]) > 0:
+    if (lost := len(step.plan.pins) - report["pinned_records"]) > 0:
         yield f"Pins that fit no record, as it has changed or gone: {lost:,}."
     if "time" not in report["columns"] and any({"earliest?", "latest?"} & {*each.keep.rule} for each in everyone):
         yield "There is no time column, so the keep rule could not go by time. Name one with columns.time."
     for rules in everyone:
-        if rules.semantic.action == "remove" and not calibration_of(rules, revision := revision_of(step.job, rules)):
+        if rules.semantic.action == "remove" and not calibration_of(rules, revision := revision_of(step.plan, rules)):
             other = rules.semantic.calibration
             cause = f"the calibration is for {other.revision}, not {revision}" if other else "there is no calibration"
             yield f"Paraphrases are only flagged: {cause}. Begin with: dedup sample --stage semantic"

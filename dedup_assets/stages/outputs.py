@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dedup_assets.history.index import FIXED_VIEW
+from dedup_assets.corpus.stored_index import FIXED_VIEW
+from dedup_assets.engine.context import StageContext, as_rows
 from dedup_assets.kernels.jit import Numbers
-from dedup_assets.matching.spans import locate
-from dedup_assets.memory import give_back
 from dedup_assets.readers.columns import conformed
+from dedup_assets.runtime.memory import give_back
+from dedup_assets.runtime.workers import batches
 from dedup_assets.stages.edited_text import edited_rows
-from dedup_assets.stages.step import Step, as_rows
 from dedup_assets.store.published import ALLOWLIST
 from dedup_assets.store.records import (
     ONLY_PART,
@@ -26,7 +26,7 @@ from dedup_assets.store.records import (
     write_parquet,
 )
 from dedup_assets.store.texts import record_texts
-from dedup_assets.workers import batches
+from dedup_assets.text.spans import locate
 
 ADDED_COLUMNS = pa.schema({"copy_count": pa.int64(), "cluster_id": pa.large_string()})
 _SHARDS_PER_PART, _RECORDS_PER_PART = 8, 1 << 17
@@ -39,9 +39,9 @@ def kept_schema(stored: pa.Schema) -> pa.Schema:
     return with_columns_added(stored, ADDED_COLUMNS)
 
 
-def write_outputs(step: Step, wanted: Numbers) -> dict[int, str]:
+def write_outputs(step: StageContext, wanted: Numbers) -> dict[int, str]:
     """Write the tables, in the order of the input. Return the texts of the sorted `wanted` records, met on the way."""
-    snapshot = step.job.snapshot
+    snapshot = step.plan.snapshot
     marks = step.db.run("passages")
     parts = _Parts(
         step,
@@ -64,7 +64,7 @@ def write_outputs(step: Step, wanted: Numbers) -> dict[int, str]:
         _write_with_ids(step, "splits", step.db.run_in_parts("published_splits"))
     if step.settings.decontam.allowlist:
         (step.folder / ALLOWLIST).parent.mkdir()
-        (step.folder / ALLOWLIST).write_text(step.job.allowlist, encoding="utf-8")
+        (step.folder / ALLOWLIST).write_text(step.plan.allowlist, encoding="utf-8")
     return texts
 
 
@@ -75,7 +75,7 @@ class _Part(NamedTuple):
     fates: pa.Table
 
 
-def _parts(step: Step) -> Iterator[_Part]:
+def _parts(step: StageContext) -> Iterator[_Part]:
     """Query the decisions as they are needed, so that only a few parts are in memory."""
     firsts = step.records.firsts.tolist()
     shares = np.maximum(np.diff(firsts), _RECORDS_PER_PART // _SHARDS_PER_PART)
@@ -85,7 +85,7 @@ def _parts(step: Step) -> Iterator[_Part]:
         yield _Part(f"part-{number:05}.parquet", range(own.start, own.stop), origins, fates)
 
 
-def _write_with_ids(step: Step, table: str, parts: Iterator[pa.RecordBatch]) -> None:
+def _write_with_ids(step: StageContext, table: str, parts: Iterator[pa.RecordBatch]) -> None:
     """Turn record numbers into ids on the way to the file."""
 
     def named(part: pa.RecordBatch) -> pa.RecordBatch:
@@ -102,7 +102,7 @@ def _write_with_ids(step: Step, table: str, parts: Iterator[pa.RecordBatch]) -> 
             writer.write_batch(named(part))
 
 
-def _write_leaks(step: Step) -> None:
+def _write_leaks(step: StageContext) -> None:
     """The quotations join the rows only here, a batch at a time: many rows share one."""
     rows, quotes = step.db.run("leaks/published"), step.db.read("leak_quotes", "quoted")["quoted"].combine_chunks()
     schema, place = rows.drop_columns("quote_number").schema, rows.column_names.index("evidence")
@@ -119,7 +119,7 @@ class _Parts:
     `cuts` and `marks` are rows of record, start and end.
     """
 
-    step: Step
+    step: StageContext
     ids: pa.Array
     wanted: Numbers
     texts: dict[int, str]

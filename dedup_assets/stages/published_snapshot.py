@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from dedup_assets.history.index import FIXED_VIEW, INDEX_RULES
-from dedup_assets.pages.changes import in_brief
-from dedup_assets.pages.render import report_page
+from dedup_assets.corpus.stored_index import FIXED_VIEW, INDEX_RULES
+from dedup_assets.engine.context import StageContext
+from dedup_assets.review.changes import in_brief
+from dedup_assets.review.render import report_page
 from dedup_assets.stages import snapshot_index
 from dedup_assets.stages.run_report import EXHIBITS
-from dedup_assets.stages.step import Step
 from dedup_assets.store.files import link_file, link_tree, read_json, write_json
 from dedup_assets.store.published import FORMAT_VERSION, PAGE, STORE, Manifest, Published, drop_unpublished, publish
 from dedup_assets.store.user_store import UserStore
@@ -18,10 +18,10 @@ from dedup_assets.store.user_store import UserStore
 _CHANGES_SHOWN = 5
 
 
-def build(step: Step, checks: Mapping[str, tuple[bool, str]], store: UserStore) -> Published:
+def build(step: StageContext, checks: Mapping[str, tuple[bool, str]], store: UserStore) -> Published:
     """Publish. `checks` says of each whether it passed or only warned, and what it found."""
-    job, before = step.job, step.before
-    folder = job.output.results(job.snapshot) / uuid4().hex[:12]
+    plan, before = step.plan, step.before
+    folder = plan.output.results(plan.snapshot) / uuid4().hex[:12]
     try:
         for table in before["run_report"].folder.iterdir():
             if table.is_dir():
@@ -35,7 +35,7 @@ def build(step: Step, checks: Mapping[str, tuple[bool, str]], store: UserStore) 
         link_tree(before["normalized_text"].folder / FIXED_VIEW.name, folder / "index" / "texts")
         link_file(before["snapshot_index"].folder / snapshot_index.FILE, folder / "index" / "bands.index")
 
-        about = {"snapshot": job.snapshot, "run_id": step.fingerprints["run_report"], "format_version": FORMAT_VERSION}
+        about = {"snapshot": plan.snapshot, "run_id": step.fingerprints["run_report"], "format_version": FORMAT_VERSION}
         own: dict[str, dict[str, Any]] = {
             "checks": {"name": list(checks), "finding": [finding for _, finding in checks.values()]},
             "published_snapshot": {name: [value] for name, value in about.items()},
@@ -44,29 +44,29 @@ def build(step: Step, checks: Mapping[str, tuple[bool, str]], store: UserStore) 
         store.finish(own, folder / STORE)
 
         manifest = Manifest(
-            snapshot=job.snapshot,
-            settings=job.settings.stated(),
-            inputs=job.inputs.stated,
-            evaluation={name: delivery.stated for name, delivery in job.evaluation.items()},
+            snapshot=plan.snapshot,
+            settings=plan.settings.stated(),
+            inputs=plan.inputs.stated,
+            evaluation={name: delivery.stated for name, delivery in plan.evaluation.items()},
             fingerprints=dict(step.fingerprints),
             index_rules=INDEX_RULES,
             kept_digest=before["run_report"].facts["kept_digest"],
             held_out_digest=before["evaluation_items"].facts["held_out_digest"],
-            neighbours=job.neighbours,
-            split_lasts=job.split_lasts,
-            pins=list(job.pins),
+            neighbours=plan.neighbours,
+            split_lasts=plan.split_lasts,
+            pins=list(plan.pins),
         )
-        publish(job.output, folder, manifest, step.workers)
-        if job.forgotten.whole:  # only an outright request gets this far, and it brings the name back into use
-            job.forgotten.model_copy(update={"whole": False}).write(job.output, job.snapshot)
+        publish(plan.output, folder, manifest, step.workers)
+        if plan.forgotten.whole:  # only an outright request gets this far, and it brings the name back into use
+            plan.forgotten.model_copy(update={"whole": False}).write(plan.output, plan.snapshot)
     finally:
-        drop_unpublished(job.output, job.snapshot)
+        drop_unpublished(plan.output, plan.snapshot)
     return Published.open(folder)
 
 
-def _since(step: Step, made: Path) -> dict[str, Any] | None:
+def _since(step: StageContext, made: Path) -> dict[str, Any] | None:
     """Compare with the result that is replaced. Records that have left it are only counted: some were forgotten."""
-    previous = step.job.previous
+    previous = step.plan.previous
     if not previous or previous.damaged_files("decisions/") or previous.damaged_files("report.json"):
         return None
     stated = read_json(previous.folder / "report.json")

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from dedup_assets.history.index import ENTRY, FIXED_VIEW, write_entries
+from dedup_assets.corpus.stored_index import ENTRY, FIXED_VIEW, write_entries
+from dedup_assets.engine.context import StageContext
 from dedup_assets.matching.bands import candidate_probability
 from dedup_assets.settings import Rules
 from dedup_assets.settings.profiles import merged
@@ -19,7 +20,6 @@ from dedup_assets.stages.meaning import calibration_of, revision_of, threshold_o
 from dedup_assets.stages.notes import notes
 from dedup_assets.stages.outputs import write_outputs
 from dedup_assets.stages.semantic_clusters import VECTORS
-from dedup_assets.stages.step import Step
 from dedup_assets.store.files import fingerprint, link_tree, write_json
 from dedup_assets.store.stage_files import Facts
 
@@ -36,10 +36,10 @@ _SAMPLED_PER_KIND = 5
 _EXACT_COPIES_SEEN = 1000
 
 
-def build(step: Step) -> Facts:
+def build(step: StageContext) -> Facts:
     """Write the outputs and the report."""
-    step.db.lend("earliest_copies", {"record": step.in_rank_order(~step.first_copies)[:_EXACT_COPIES_SEEN].copy()})
-    step.db.run("decisions", snapshot=step.job.snapshot)
+    step.db.register("earliest_copies", {"record": step.in_rank_order(~step.first_copies)[:_EXACT_COPIES_SEEN].copy()})
+    step.db.run("decisions", snapshot=step.plan.snapshot)
     exhibits, sample = Exhibits(step), step.db.run("removed_sample", per_kind=_SAMPLED_PER_KIND).to_pylist()
     sampled = [row[key] for row in sample for key in ("record", "canonical") if row[key] is not None]
     texts = write_outputs(step, np.union1d(exhibits.records, np.array(sampled, np.int64)))
@@ -61,7 +61,7 @@ def build(step: Step) -> Facts:
     }
 
 
-def _index_entries(step: Step) -> np.ndarray:
+def _index_entries(step: StageContext) -> np.ndarray:
     """List the distinct texts in rank order, the kept ones first."""
     kept = step.kept
     texts = step.first_copies & ~step.flags("is_empty")
@@ -72,7 +72,7 @@ def _index_entries(step: Step) -> np.ndarray:
     return entries
 
 
-def _report(step: Step) -> dict[str, Any]:
+def _report(step: StageContext) -> dict[str, Any]:
     facts, settings = {name: stage.facts for name, stage in step.before.items()}, step.settings
     sources = step.db.run("run_report").to_pylist()
     usual, own = (
@@ -85,7 +85,7 @@ def _report(step: Step) -> dict[str, Any]:
 
     return {
         "run_id": step.fingerprints["run_report"],
-        "snapshot": step.job.snapshot,
+        "snapshot": step.plan.snapshot,
         "input_records": facts["snapshot_inputs"]["records"],
         **{key: total(key) for key in REMOVED_KEYS.values()},
         "output_records": facts["decontaminated_set"]["output_records"],
@@ -106,13 +106,13 @@ def _report(step: Step) -> dict[str, Any]:
         "boilerplate": facts["boilerplate_marks"],
         "passages": _passages(step),
         "links": step.db.row("link_counts"),
-        "compared_with_snapshots": list(step.job.neighbours.kept),
+        "compared_with_snapshots": list(step.plan.neighbours.kept),
         "decontaminated_against": [] if settings.decontam.action == "off" else facts["evaluation_items"]["sets"],
         "leaked_records": facts["decontaminated_set"]["leaked_records"],
         "decontamination": describe_search(step),
         "splits": facts["splits"] or None,
-        "input_files": list(step.job.inputs.stated.files),
-        "skipped_files": step.job.inputs.stated.skipped,
+        "input_files": list(step.plan.inputs.stated.files),
+        "skipped_files": step.plan.inputs.stated.skipped,
         "columns": facts["snapshot_inputs"]["columns"]
         | ({"time": [time]} if (time := facts["exact_groups"]["time_column"]) else {}),
         "normalization": facts["normalized_text"]["normalization"],
@@ -122,13 +122,13 @@ def _report(step: Step) -> dict[str, Any]:
     }
 
 
-def _in_force(step: Step, rules: Rules) -> dict[str, Any]:
+def _in_force(step: StageContext, rules: Rules) -> dict[str, Any]:
     return {"rule": _briefly(rules)} | ({"semantic": _semantic(step, rules)} if rules.semantic.action != "off" else {})
 
 
-def _semantic(step: Step, rules: Rules) -> dict[str, Any]:
-    semantic, revision = rules.semantic, revision_of(step.job, rules)
-    model, calibration = step.job.models.get((semantic.model, semantic.prefix)), calibration_of(rules, revision)
+def _semantic(step: StageContext, rules: Rules) -> dict[str, Any]:
+    semantic, revision = rules.semantic, revision_of(step.plan, rules)
+    model, calibration = step.plan.models.get((semantic.model, semantic.prefix)), calibration_of(rules, revision)
     return {
         "model": revision and (semantic.column_revision or (model and f"{model.name}@{model.revision}")),
         "threshold": revision and threshold_of(rules, revision),
@@ -143,7 +143,7 @@ def _briefly(rules: Rules) -> dict[str, Any]:
     return merged(rules.model_dump(mode="json", include=main), rules.model_dump(mode="json", exclude_defaults=True))
 
 
-def _passages(step: Step) -> dict[str, Any]:
+def _passages(step: StageContext) -> dict[str, Any]:
     commonest = step.db.run("commonest_passages", shown=_SAMPLED_PER_KIND).to_pylist()
     spans = np.array([[each.pop(key) for key in ("record", "start_unit", "end_unit")] for each in commonest], np.int64)
     for each, text in zip(commonest, excerpts(step, FIXED_VIEW, spans.reshape(-1, 3)), strict=True):
@@ -168,7 +168,7 @@ def _minhash(rules: Rules) -> dict[str, Any]:
     }
 
 
-def _shown(step: Step, row: dict[str, Any], texts: dict[int, str]) -> dict[str, Any]:
+def _shown(step: StageContext, row: dict[str, Any], texts: dict[int, str]) -> dict[str, Any]:
     """Describe one of the least similar removals, with the start of both texts: those are the ones to doubt."""
     record, canonical = row["record"], row["canonical"]
     return {

@@ -3,22 +3,24 @@
 import numpy as np
 import pyarrow as pa
 
+from dedup_assets.engine.context import StageContext
 from dedup_assets.kernels.jit import Numbers
-from dedup_assets.matching.buckets import Party, own_buckets
+from dedup_assets.matching.buckets import ScopedRecords, own_buckets
 from dedup_assets.matching.clustering import Matches, link
 from dedup_assets.matching.copies import exact_copies
 from dedup_assets.matching.pairs import score_pairs
 from dedup_assets.stages.sources import test_of, view_of
-from dedup_assets.stages.step import Step
 
 _LINK = pa.schema(
     {"record": pa.uint32(), "other": pa.uint32(), "relationship": pa.string(), "similarity": pa.float64()}
 )
 
 
-def scope_links(step: Step, leaders: Numbers) -> pa.Table:
+def scope_links(step: StageContext, leaders: Numbers) -> pa.Table:
     """Link copies in different scopes: texts, and files that have none."""
-    step.db.lend("apart", {"record": np.flatnonzero(step.sources.where(lambda own: own.scope.cross_source == "off"))})
+    step.db.register(
+        "apart", {"record": np.flatnonzero(step.sources.where(lambda own: own.scope.cross_source == "off"))}
+    )
     return pa.concat_tables([_text_links(step, leaders), step.db.run("file_links").cast(_LINK)])
 
 
@@ -28,7 +30,7 @@ def _links(pairs: Matches, relationship: str) -> pa.Table:
     )
 
 
-def _text_links(step: Step, leaders: Numbers) -> pa.Table:
+def _text_links(step: StageContext, leaders: Numbers) -> pa.Table:
     """Give each leader its best earlier leader in another scope, by the top-level rules."""
     rules, scopes = step.settings.rules, step.column("exact_groups", "scope")
     several = step.before["exact_groups"].facts["scopes"] > 1
@@ -36,7 +38,7 @@ def _text_links(step: Step, leaders: Numbers) -> pa.Table:
     if not (several or gaps or step.before["exact_groups"].facts["protected_records"]):
         return _LINK.empty_table()
     apart = step.sources.where(lambda own: own.scope.cross_source == "off")
-    party = Party(step.marked(view_of(rules)), leaders, apart[leaders] * (step.sources.codes[leaders] + 1))
+    party = ScopedRecords(step.marked(view_of(rules)), leaders, apart[leaders] * (step.sources.codes[leaders] + 1))
     same = exact_copies(party, party, step.workers)
     if rules.near.action == "off" or not several:
         return _links(same, "same_text")
@@ -50,7 +52,7 @@ def _text_links(step: Step, leaders: Numbers) -> pa.Table:
     )
 
 
-def prompt_links(step: Step, leaders: Numbers) -> pa.Table:
+def prompt_links(step: StageContext, leaders: Numbers) -> pa.Table:
     """Link dialogues that answer one prompt, however little else they share."""
     parts, scopes = [_LINK.empty_table()], step.column("exact_groups", "scope")
     for group in step.sources.grouped(lambda rules: (rules.near, rules.normalize)):

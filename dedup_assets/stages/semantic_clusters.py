@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
+from dedup_assets.engine.context import StageContext, numbers, table_of
 from dedup_assets.kernels.jit import Numbers
 from dedup_assets.matching.clustering import SHORTLIST
 from dedup_assets.semantic.vectors import Vectors, unpacked
@@ -15,7 +16,6 @@ from dedup_assets.settings import Rules
 from dedup_assets.stages.embeddings import stored_vectors
 from dedup_assets.stages.meaning import Paraphrasing, cached_model, embed_parts, revision_of, threshold_of
 from dedup_assets.stages.sources import matching_rule
-from dedup_assets.stages.step import Step, numbers, table_of
 from dedup_assets.store.records import ONLY_PART, write_parquet
 from dedup_assets.store.stage_files import Facts
 
@@ -36,12 +36,12 @@ _EVIDENCE = pa.schema(
 )
 
 
-def build(step: Step) -> Facts:
+def build(step: StageContext) -> Facts:
     """Cluster in rank order within each scope, and link what is left across scopes."""
     pairs: list[tuple[int, int, float, bool, bool]] = []
     evidence = []
     for group in step.sources.grouped(matching_rule):
-        if revision := revision_of(step.job, group.rules):
+        if revision := revision_of(step.plan, group.rules):
             leaders = step.db.run("lexical_leaders")
             search = _Search(step, group.rules, revision, leaders)
             search.cluster(group.of(numbers(leaders["record"])))
@@ -65,7 +65,7 @@ def published_vectors(table: pa.Table) -> Callable[[int], list[Vectors]]:
 class _Search:
     """`leaders` has each leader's `members`, and says whether it `stands_alone`, with none of them kept."""
 
-    step: Step
+    step: StageContext
     rules: Rules
     revision: str
     leaders: pa.Table
@@ -82,7 +82,7 @@ class _Search:
         """The stored row is a mean, for searching. The chunks of each column or message are in the model's cache."""
         if self.rules.semantic.column:
             return [self._vectors[record : record + 1]]
-        model = cached_model(self.step, self.rules, self.step.job.output.vectors)
+        model = cached_model(self.step, self.rules, self.step.plan.output.vectors)
         return embed_parts(self.step, model, np.array([record]), [self._read(record).text])[0]
 
     def cluster(self, records: Numbers) -> None:

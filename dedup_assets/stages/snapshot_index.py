@@ -5,15 +5,15 @@ Later snapshots and lookups search them, and default settings reuse them.
 
 import numpy as np
 
-from dedup_assets.history.index import FIXED_SCHEME, FIXED_VIEW, INDEX_RULES
+from dedup_assets.corpus.stored_index import FIXED_SCHEME, FIXED_VIEW, INDEX_RULES
+from dedup_assets.engine.context import StageContext, index_name
 from dedup_assets.matching.minhash import index_bands
-from dedup_assets.stages.step import Step, index_name
 from dedup_assets.store.stage_files import Facts
 
 FILE = index_name(FIXED_VIEW, FIXED_SCHEME)
 
 
-def build(step: Step) -> Facts:
+def build(step: StageContext) -> Facts:
     """Sign every record that is long enough."""
     collection = step.collection(FIXED_VIEW)
     index = index_bands(collection, np.arange(len(collection)), FIXED_SCHEME, step.workers, step.folder / FILE)

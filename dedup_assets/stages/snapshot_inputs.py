@@ -7,31 +7,31 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dedup_assets.engine.context import StageContext
 from dedup_assets.errors import DedupError
-from dedup_assets.history.tombstones import find_forgotten, without
 from dedup_assets.readers.columns import Wanted
 from dedup_assets.readers.identities import Identities, identities
 from dedup_assets.readers.ingest import ingest
+from dedup_assets.runtime.workers import slices
 from dedup_assets.settings import Settings
-from dedup_assets.stages.step import Step
 from dedup_assets.store.files import link_file, require_room
 from dedup_assets.store.records import SCHEMA, Records
-from dedup_assets.store.stage_files import TABLES, Built, Facts
-from dedup_assets.workers import slices
+from dedup_assets.store.stage_files import TABLES, Facts, StageOutput
+from dedup_assets.store.tombstones import find_forgotten, without
 
 MOST_RECORDS = 2**31 - 1
 MOST_UNNAMED_SOURCES = 20
 REJECTED = pa.schema({"file": pa.string(), "line": pa.int64(), "reason": pa.string(), "content": pa.large_binary()})
 
 
-def build(step: Step) -> Facts:
+def build(step: StageContext) -> Facts:
     """Read the input files or, for a rerun without them, take over the rows of the last result."""
-    records, who, facts = _restore(step) if step.job.inputs.files is None else _read(step)
-    requests = step.job.forgotten.requests
+    records, who, facts = _restore(step) if step.plan.inputs.files is None else _read(step)
+    requests = step.plan.forgotten.requests
     for request in requests[facts.get("forget_requests", 0) :]:
         gone = find_forgotten(records, request, step.workers)
         if len(gone) == len(records):
-            raise DedupError(f'Every record of the snapshot "{step.job.snapshot}" has been forgotten.')
+            raise DedupError(f'Every record of the snapshot "{step.plan.snapshot}" has been forgotten.')
         records, who = without(records, gone, step.workers), who.without(gone, step.workers)
         facts["forgotten_records"] = facts.get("forgotten_records", 0) + len(gone)
     facts["forget_requests"] = len(requests)
@@ -69,13 +69,13 @@ def _counted(column: pa.ChunkedArray) -> pa.Table:
     return pl.concat(parts).group_by("value").sum().sort("value").to_arrow()
 
 
-def _read(step: Step) -> tuple[Records, Identities, Facts]:
-    files = step.job.inputs.files or []
+def _read(step: StageContext) -> tuple[Records, Identities, Facts]:
+    files = step.plan.inputs.files or []
     stored = ingest(files, Wanted(step.settings.columns), step.settings.input, step.folder, step.workers)
     if not len(stored.records):
         cause = f" All was set aside. The first reason: {stored.rejected[0].reason}" if stored.rejected else ""
         raise DedupError(f"There are no records in {', '.join(file.label for file in files[:3])}.{cause}")
-    step.db.lend("set_aside", pa.Table.from_pylist(list(map(asdict, stored.rejected)), REJECTED))
+    step.db.register("set_aside", pa.Table.from_pylist(list(map(asdict, stored.rejected)), REJECTED))
     if len(stored.records) > MOST_RECORDS:
         raise DedupError(f"A snapshot can have {MOST_RECORDS:,} records. Split the input into several snapshots.")
     require_room(step.folder, len(stored.records))
@@ -99,11 +99,11 @@ def _read(step: Step) -> tuple[Records, Identities, Facts]:
     return stored.records, who, facts
 
 
-def _restore(step: Step) -> tuple[Records, Identities, Facts]:
-    previous = step.job.previous
+def _restore(step: StageContext) -> tuple[Records, Identities, Facts]:
+    previous = step.plan.previous
     assert previous, "a job without input files is planned from a result"
     previous.require_intact("records/")
-    stored = Built.open(previous.folder / "records")
+    stored = StageOutput.open(previous.folder / "records")
     records = Records.open(step.folder, stored.facts)
     for name in {SCHEMA, *(shard.file for shard in records.shards)}:
         link_file(stored.folder / name, step.folder / name)
@@ -111,7 +111,7 @@ def _restore(step: Step) -> tuple[Records, Identities, Facts]:
         rejected = step.db.read("visited.rejected") if stored.facts.get("rejected_records") else REJECTED.empty_table()
         columns = "id", "source", "split", "file", "row", "id_rank"
         who = Identities.gather(step.db.stream("visited.snapshot_inputs", *columns), step.workers)
-    step.db.lend("set_aside", rejected)
+    step.db.register("set_aside", rejected)
     return records, who, stored.facts
 
 

@@ -10,11 +10,12 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from dedup_assets.history.index import FIXED_SCHEME, FIXED_VIEW, StoredIndex
-from dedup_assets.job import settings_of
+from dedup_assets.corpus.stored_index import FIXED_SCHEME, FIXED_VIEW, StoredIndex
+from dedup_assets.engine.context import StageContext
+from dedup_assets.engine.plan import settings_of
 from dedup_assets.kernels.jit import Flags, Numbers, Scores
 from dedup_assets.kernels.overlap import FAILED, Test
-from dedup_assets.matching.buckets import Party
+from dedup_assets.matching.buckets import ScopedRecords
 from dedup_assets.matching.clustering import near_copies
 from dedup_assets.matching.collection import Collection
 from dedup_assets.matching.copies import exact_copies
@@ -22,8 +23,7 @@ from dedup_assets.matching.minhash import is_long_enough
 from dedup_assets.matching.pairs import rescore
 from dedup_assets.settings import Rules
 from dedup_assets.stages.sources import matching_rule, test_of, view_of, within_gap
-from dedup_assets.stages.step import Step
-from dedup_assets.stages.traits import Traits, classes
+from dedup_assets.stages.traits import MetadataColumns, classes
 from dedup_assets.store.stage_files import Facts
 
 _LINK = {
@@ -41,31 +41,33 @@ def crossing_rule(rules: Rules) -> Hashable:
     return matching_rule(rules), rules.scope
 
 
-def build(step: Step) -> Facts:
+def build(step: StageContext) -> Facts:
     """Give each distinct text its best match: one that removes it, then the most similar, then the earliest."""
     best = pl.DataFrame(schema=_LINK)
     groups = [group for group in step.sources.grouped(crossing_rule) if group.rules.scope.cross_snapshot != "off"]
-    for name in step.job.neighbours.kept:
+    for name in step.plan.neighbours.kept:
         earlier = step.earlier(name)
         found = [
-            links for group in groups for links in Crossing(step, earlier, group.rules).search(group.of(step.distinct))
+            links
+            for group in groups
+            for links in SnapshotMatcher(step, earlier, group.rules).search(group.of(step.distinct))
         ]
         same_text = pl.col("relationship") == "same_text"
         best = pl.concat([best, *found]).sort("removes", "similarity", same_text, descending=True, maintain_order=True)
         best = best.unique("record", keep="first")
     step.db.save("snapshot_links", best.sort("record").to_arrow())
     return {
-        "earlier_snapshots": len(step.job.neighbours.kept),
+        "earlier_snapshots": len(step.plan.neighbours.kept),
         "linked_texts": len(best),
         "removed_texts": int(best["removes"].sum()),
     }
 
 
 @dataclass(frozen=True)
-class Crossing:
+class SnapshotMatcher:
     """The comparison of records that have the same rules with one earlier snapshot."""
 
-    step: Step
+    step: StageContext
     earlier: StoredIndex
     rules: Rules
 
@@ -78,7 +80,7 @@ class Crossing:
             searches.append((np.zeros(len(collection), np.int64), np.zeros(len(theirs.collection), np.int64)))
         for own, other in searches:
             links = self._matches(
-                Party(collection, records, own[records]), replace(theirs, scopes=other[theirs.records])
+                ScopedRecords(collection, records, own[records]), replace(theirs, scopes=other[theirs.records])
             )
             records = records[~np.isin(records, links["record"].to_numpy())]
             yield links
@@ -125,8 +127,8 @@ class Crossing:
         return allowed
 
     @cached_property
-    def _traits(self) -> Traits:
-        return Traits(
+    def _traits(self) -> MetadataColumns:
+        return MetadataColumns(
             self.earlier.result.records(), settings_of(self.earlier.result).columns, self.step.workers, foreign=True
         )
 
@@ -158,7 +160,7 @@ class Crossing:
     def _scopes(self) -> tuple[Numbers, Numbers]:
         """Number both sides' records so that only those of one number can be duplicates."""
         own, other = self._sources(pooled=True)
-        mine = Traits(self.step.records, self.step.settings.columns, self.step.workers).parting(self.rules)
+        mine = MetadataColumns(self.step.records, self.step.settings.columns, self.step.workers).parting(self.rules)
         if not mine:
             return own, other
         columns = zip(
@@ -169,7 +171,7 @@ class Crossing:
         both = classes([pl.concat(pair) for pair in columns])
         return both[: len(own)], both[len(own) :]
 
-    def _matches(self, party: Party, theirs: Party) -> pl.DataFrame:
+    def _matches(self, party: ScopedRecords, theirs: ScopedRecords) -> pl.DataFrame:
         step, rules, found = self.step, self.rules, [exact_copies(party, theirs, self.step.workers)]
         if rules.near.action != "off":
             scheme, index = (

@@ -5,14 +5,14 @@ import polars as pl
 import pyarrow as pa
 import xxhash
 
+from dedup_assets.engine.context import StageContext, as_rows
 from dedup_assets.errors import ImpossibleSplitError
 from dedup_assets.kernels.jit import Flags, Numbers, Scores
+from dedup_assets.runtime.workers import slices
 from dedup_assets.stages.sources import side_of
 from dedup_assets.stages.split_groups import copies_across, entities, entity_ties
-from dedup_assets.stages.step import Step, as_rows
-from dedup_assets.stages.traits import NO_DAY, Traits
+from dedup_assets.stages.traits import NO_DAY, MetadataColumns
 from dedup_assets.store.stage_files import Facts
-from dedup_assets.workers import slices
 
 NAMES = ["train", "validation", "test"]
 TRAIN, VALIDATION, TEST = range(3)
@@ -21,7 +21,7 @@ _SCHEMA = pa.schema({"record": pa.uint32(), "split": pa.string(), "group_leader"
 _TOLERANCE = 0.1  # of the wanted number of records
 
 
-def build(step: Step) -> Facts:
+def build(step: StageContext) -> Facts:
     """Group the records, and deal out whole groups. Shares count the kept records."""
     wanted = step.settings.split
     if not wanted.asked:
@@ -62,26 +62,26 @@ def build(step: Step) -> Facts:
     }
 
 
-def known_days(step: Step) -> Scores:
+def known_days(step: StageContext) -> Scores:
     """Return each record's day. One without a time counts as the earliest."""
-    days = Traits(step.records, step.settings.columns, step.workers).days("A split by time")
+    days = MetadataColumns(step.records, step.settings.columns, step.workers).days("A split by time")
     return np.where(days == NO_DAY, -np.inf, days)
 
 
-def given_sides(step: Step) -> Numbers:
+def given_sides(step: StageContext) -> Numbers:
     """Evaluation records are never put into training."""
     split = pl.Series(step.db.read("snapshot_inputs", "split")["split"]).fill_null("")
     sides = {each: NAMES.index(side_of(each, step.settings)) for each in split.unique()}
     return split.replace_strict(sides, return_dtype=pl.Int64).to_numpy()
 
 
-def _groups(step: Step) -> Numbers:
+def _groups(step: StageContext) -> Numbers:
     """Clusters and links name only a record's best partner, so near copies are searched for until none is apart."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
     groups = np.arange(len(step.records))
-    ties = np.concatenate([as_rows(step.db.run("split_ties", snapshot=step.job.snapshot)), entity_ties(step)])
+    ties = np.concatenate([as_rows(step.db.run("split_ties", snapshot=step.plan.snapshot)), entity_ties(step)])
     while True:
         graph = coo_array((np.ones(len(ties), np.bool_), tuple(groups[ties].T)), (groups.max() + 1,) * 2)
         groups = connected_components(graph, directed=False)[1].astype(np.int64)[groups]
@@ -92,7 +92,7 @@ def _groups(step: Step) -> Numbers:
 class _Dealer:
     """Moves groups out of training, by changing `sides`."""
 
-    def __init__(self, step: Step, groups: Numbers, sizes: Numbers, sides: Numbers) -> None:
+    def __init__(self, step: StageContext, groups: Numbers, sizes: Numbers, sides: Numbers) -> None:
         self._step, self._groups, self._sizes, self._sides = step, groups, sizes, sides
         self._wanted, self._total = step.settings.split, int(sizes.sum())
 

@@ -7,19 +7,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dedup_assets.engine.context import StageContext, numbers
 from dedup_assets.kernels.jit import Numbers
+from dedup_assets.runtime.workers import slices
 from dedup_assets.stages.keep_rules import deciding_rules
 from dedup_assets.stages.scope_links import prompt_links, scope_links
-from dedup_assets.stages.step import Step, numbers
 from dedup_assets.store.stage_files import Facts
-from dedup_assets.workers import slices
 
 _REMOVED_BY = ["exact", "earlier_snapshot", "near", "containment", "semantic"]
 _RELATIONSHIPS = ["same_text", "same_file", "near_copy", "contained", "paraphrase"]
 _EXACT, _EARLIER, _SAME_TEXT, _SAME_FILE, _NONE = 0, 1, 0, 1, -1
 
 
-def build(step: Step) -> Facts:
+def build(step: StageContext) -> Facts:
     """Link the leaders across scopes, then decide every record. The table is in the order of the records."""
     placed, count = _Placed.of(step), len(step.records)
     leaders = step.distinct[placed.rows[step.distinct] == _NONE]
@@ -83,7 +83,7 @@ class _Placed:
     scores: np.ndarray
 
     @classmethod
-    def of(cls, step: Step) -> "_Placed":
+    def of(cls, step: StageContext) -> "_Placed":
         table, rows = step.db.run("placed"), np.full(len(step.records), _NONE, np.int32)
         rows[numbers(table["record"])] = np.arange(len(table))
 
@@ -108,7 +108,7 @@ def _named(codes: np.ndarray, names: Sequence[str]) -> pa.Array:
     return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes == _NONE), pa.array(names, pa.string()))
 
 
-def _roots(step: Step) -> np.ndarray:
+def _roots(step: StageContext) -> np.ndarray:
     """Follow the ties between leaders, which always point to an earlier rank, to their ends."""
     ties, above = step.db.run("family_ties"), np.arange(len(step.records), dtype=np.uint32)
     records = numbers(ties["leader"])

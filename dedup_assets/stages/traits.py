@@ -12,10 +12,10 @@ from dedup_assets.errors import DedupError
 from dedup_assets.kernels.jit import Flags, Scores
 from dedup_assets.readers.columns import columns_named, conformed
 from dedup_assets.readers.times import days_of
+from dedup_assets.runtime.workers import Workers
 from dedup_assets.settings import Columns, Rules
 from dedup_assets.store.records import ATTACHMENTS, Records
 from dedup_assets.store.texts import as_text
-from dedup_assets.workers import Workers
 
 NO_DAY = 1e12  # far from every real day, so that records without a time are only ever close to each other
 
@@ -26,7 +26,7 @@ _USUAL_TIME_COLUMNS = ("time", "date")
 
 
 @dataclass(frozen=True)
-class Traits:
+class MetadataColumns:
     """A name that ends in "?" may be missing. So may any, where the records are `foreign`: another snapshot's."""
 
     records: Records

@@ -3,21 +3,21 @@
 import numpy as np
 import pyarrow as pa
 
+from dedup_assets.engine.context import StageContext
 from dedup_assets.kernels.jit import Flags
-from dedup_assets.matching.buckets import Party
+from dedup_assets.matching.buckets import ScopedRecords
 from dedup_assets.matching.clustering import Matches, cluster, link
 from dedup_assets.matching.pairs import score_pairs
 from dedup_assets.settings import Rules
 from dedup_assets.stages.candidates import parties, stored_buckets
 from dedup_assets.stages.sources import test_of, view_of
-from dedup_assets.stages.step import Step
 from dedup_assets.store.stage_files import Facts
 
 MEMBER = pa.schema({"record": pa.uint32(), "leader": pa.uint32(), "similarity": pa.float64(), "removes": pa.bool_()})
 _LINK = pa.schema({"record": pa.uint32(), "other": pa.uint32(), "similarity": pa.float64(), "refused": pa.bool_()})
 
 
-def build(step: Step) -> Facts:
+def build(step: StageContext) -> Facts:
     """Cluster in rank order. The table has a row for each member, and none for leaders."""
     members, links, capped = [MEMBER.empty_table()], [_LINK.empty_table()], 0
     for rules, party in parties(step):
@@ -50,7 +50,7 @@ def pair_table(pairs: Matches, flags: Flags | bool, schema: pa.Schema) -> pa.Tab
     )
 
 
-def _spared(step: Step, rules: Rules, party: Party, found: Matches) -> Flags:
+def _spared(step: StageContext, rules: Rules, party: ScopedRecords, found: Matches) -> Flags:
     """Flag the members that stay: protected ones, and further copies, each the least like those before it."""
     chosen, closest, latest = (
         np.zeros(len(found.records), np.bool_),
@@ -71,7 +71,7 @@ def _spared(step: Step, rules: Rules, party: Party, found: Matches) -> Flags:
     return np.logical_or(chosen, step.flags("is_protected")[found.records])
 
 
-def _worth_linking(step: Step, rules: Rules, found: Matches) -> Matches:
+def _worth_linking(step: StageContext, rules: Rules, found: Matches) -> Matches:
     """Return the pairs that failed a second test. Dialogues that share only a system prompt are not even related."""
     refused, tests, read = found.refused or Matches.none(), step.second_tests(rules), step.reader(rules)
     if not tests.by_parts:

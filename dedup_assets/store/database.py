@@ -10,7 +10,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from dedup_assets.workers import ROW_GROUP
+from dedup_assets.runtime.workers import ROW_GROUP
 
 STORAGE_VERSION = "v1.4.0"
 
@@ -79,11 +79,11 @@ class Database:
         """Stop the query that another thread is running."""
         self._connection.interrupt()
 
-    def lend(self, name: str, table: pa.Table | Mapping[str, Any]) -> None:
+    def register(self, name: str, table: pa.Table | Mapping[str, Any]) -> None:
         """Let SQL read Arrow data or arrays under a name."""
         self._connection.register(name, table if isinstance(table, pa.Table) else pa.table(dict(table)))
 
-    def withdraw(self, name: str) -> None:
+    def unregister(self, name: str) -> None:
         """Let go of what was lent."""
         self._connection.unregister(name)
 
@@ -94,7 +94,7 @@ class Database:
             self._connection.register("unsaved", pa.RecordBatchReader.from_batches(first.schema, chain([first], rows)))
         else:
             table = rows if isinstance(rows, pa.Table) else pa.table(dict(rows))
-            self.lend("unsaved", pa.Table.from_batches(table.to_batches(ROW_GROUP), table.schema))
+            self.register("unsaved", pa.Table.from_batches(table.to_batches(ROW_GROUP), table.schema))
         unsaved = self._connection.table("unsaved")
         columns = (
             f'"{column}" {kind}' + (f" USING COMPRESSION {packing[column]}" if column in packing else "")
@@ -103,7 +103,7 @@ class Database:
         self._connection.execute(
             f"CREATE TABLE {name} ({', '.join(columns)}); INSERT INTO {name} FROM unsaved"
         ).fetchall()
-        self.withdraw("unsaved")
+        self.unregister("unsaved")
 
     def read(self, name: str, *columns: str) -> pa.Table:
         """Return columns of a table, in stored order."""

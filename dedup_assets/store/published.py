@@ -8,12 +8,12 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from dedup_assets.errors import DedupError
+from dedup_assets.runtime.workers import Workers
 from dedup_assets.store.files import checksum, files_under, flush, link_file, link_tree, read_json, remove, write_json
 from dedup_assets.store.forgotten import Forgotten
 from dedup_assets.store.output import Output
 from dedup_assets.store.records import Records
-from dedup_assets.store.stage_files import Built
-from dedup_assets.workers import Workers
+from dedup_assets.store.stage_files import StageOutput
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -31,7 +31,7 @@ class FileState(BaseModel):
     checksum: str | None
 
 
-class Delivered(BaseModel):
+class InputListing(BaseModel):
     """Where input came from: the paths asked for, and each file's name and checksum, and the files of other formats."""
 
     patterns: list[str]
@@ -52,8 +52,8 @@ class Manifest(BaseModel):
     format_version: int = FORMAT_VERSION
     snapshot: str
     settings: dict[str, Any]
-    inputs: Delivered
-    evaluation: dict[str, Delivered]
+    inputs: InputListing
+    evaluation: dict[str, InputListing]
     fingerprints: dict[str, str]
     index_rules: dict[str, int | str]
     kept_digest: str
@@ -112,7 +112,7 @@ class Published:
     def holds_forgotten(self) -> bool:
         """Whether a request to forget has been recorded, and not yet carried out."""
         asked = Forgotten.read(self.output, self.manifest.snapshot).requests if self.output else []
-        return bool(asked) and Built.open(self.folder / "records").facts["forget_requests"] < len(asked)
+        return bool(asked) and StageOutput.open(self.folder / "records").facts["forget_requests"] < len(asked)
 
     def require_output(self) -> Output:
         """Return that folder, for a command that makes the result again."""
@@ -122,7 +122,7 @@ class Published:
 
     def records(self) -> Records:
         """Return the stored input rows."""
-        return Records.open(self.folder / "records", Built.open(self.folder / "records").facts)
+        return Records.open(self.folder / "records", StageOutput.open(self.folder / "records").facts)
 
     def require_intact(self, *tables: str) -> None:
         """Refuse to build on damaged files."""

@@ -14,9 +14,9 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from dedup_assets.errors import DedupError
+from dedup_assets.runtime.workers import Workers
 from dedup_assets.store.stage_files import Facts
 from dedup_assets.store.texts import holds_messages, record_texts, with_inner_columns, with_inner_fields
-from dedup_assets.workers import Workers
 
 LONGEST_TEXT = 250_000_000
 SHARD_BYTES = 16 << 20

@@ -15,7 +15,7 @@ Facts = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Built:
+class StageOutput:
     """A finished stage. `facts` are its counts and whatever else later stages need to know."""
 
     folder: Path
@@ -23,13 +23,13 @@ class Built:
     seconds: float
 
     @classmethod
-    def open(cls, folder: Path) -> "Built":
+    def open(cls, folder: Path) -> "StageOutput":
         """Open a stage that is known to be whole."""
         seal = read_json(folder / _SEAL)
         return cls(folder, seal["facts"], seal["seconds"])
 
     @classmethod
-    def find(cls, folder: Path) -> "Built | None":
+    def find(cls, folder: Path) -> "StageOutput | None":
         """Open a stage if it is there and untouched. Published files are hard links to it, so users can damage it."""
         seal = read_json(folder / _SEAL)
         return cls.open(folder) if seal and seal["files"] == _stamps(folder) else None

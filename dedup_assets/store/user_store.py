@@ -11,7 +11,7 @@ from typing import Any
 
 from dedup_assets.store.database import Database, connect_directly, connection_config
 from dedup_assets.store.files import remove
-from dedup_assets.store.stage_files import TABLES, Built
+from dedup_assets.store.stage_files import TABLES, StageOutput
 
 _NICENESS = 5
 
@@ -30,7 +30,7 @@ class UserStore:
         self._copies: dict[Path, Future[None]] = {}
         self._db: Database | None = None
 
-    def add(self, stages: Iterable[Built]) -> None:
+    def add(self, stages: Iterable[StageOutput]) -> None:
         """Start to copy the tables of stages that are new. The first one's file is copied as it is."""
         for path in (stage.folder / TABLES for stage in stages):
             if path not in self._copies:

@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 from dedup_assets import CheckFailedError
+from dedup_assets.api.recheck import recheck
 from dedup_assets.kernels.overlap import FAILED
-from dedup_assets.recheck import recheck
 from dedup_assets.stages import decontaminated_set, verified_clusters
 from dedup_assets_tests.support import Prose, Site, rows
 

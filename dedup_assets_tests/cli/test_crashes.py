@@ -3,8 +3,8 @@ import resource
 import subprocess
 import time
 
+from dedup_assets.engine.pipeline import STAGES
 from dedup_assets.orchestration.instance import open_instance
-from dedup_assets.pipeline import STAGES
 from dedup_assets.store.published import Published
 from dedup_assets_tests.support import DEDUP, command, rows, write_lines
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dedup_assets.matching.text import View, fold_texts, prepare
+from dedup_assets.text.tokens import View, fold_texts, prepare
 from dedup_assets_tests import reference
 
 TRICKY = (

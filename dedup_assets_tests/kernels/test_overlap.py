@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from dedup_assets.kernels import overlap
 from dedup_assets.matching.pairs import score_pairs
-from dedup_assets.workers import Workers
+from dedup_assets.runtime.workers import Workers
 from dedup_assets_tests.reference import containment, jaccard, shingles
 from dedup_assets_tests.support import collect, numbers
 

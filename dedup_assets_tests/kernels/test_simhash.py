@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from dedup_assets.kernels.simhash import block_keys
 from dedup_assets.kernels.tokens import mix
 from dedup_assets.matching import simhash
-from dedup_assets.workers import Workers
+from dedup_assets.runtime.workers import Workers
 from dedup_assets_tests.kernels.test_shingles import hashed
 from dedup_assets_tests.support import collect, numbers
 

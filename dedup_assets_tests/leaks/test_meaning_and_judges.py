@@ -6,14 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dedup_assets import DedupError
+from dedup_assets.api.recheck import recheck
 from dedup_assets.leaks.judge import ask, verdict_of
 from dedup_assets.leaks.paraphrases import windows
-from dedup_assets.recheck import recheck
+from dedup_assets.runtime.workers import Workers
 from dedup_assets.settings import load_settings
 from dedup_assets.settings.model import Judge
 from dedup_assets.store.files import files_under
 from dedup_assets.store.verdicts import Verdicts
-from dedup_assets.workers import Workers
 from dedup_assets_tests.leaks.servers import llama_server, scripted, write_gguf
 from dedup_assets_tests.support import command, rows, write_lines
 

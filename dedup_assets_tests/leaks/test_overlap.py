@@ -10,7 +10,7 @@ import pytest
 from dedup_assets.leaks import overlap
 from dedup_assets.leaks.allowlist import Allowlist
 from dedup_assets.leaks.fields import MANY_ITEMS, Fields
-from dedup_assets.workers import Workers
+from dedup_assets.runtime.workers import Workers
 from dedup_assets_tests.support import Prose, collect
 
 MOST = 3

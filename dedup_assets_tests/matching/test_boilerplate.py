@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from dedup_assets.matching import collection as collections
 from dedup_assets.matching.boilerplate import Recurrence, find_boilerplate
-from dedup_assets.matching.buckets import Party
+from dedup_assets.matching.buckets import ScopedRecords
 from dedup_assets.matching.counting import KeySet, frequent_keys
-from dedup_assets.workers import Workers
+from dedup_assets.runtime.workers import Workers
 from dedup_assets_tests import reference
 from dedup_assets_tests.support import collect, numbers
 
@@ -24,7 +24,7 @@ def test_marks_equal_brute_force(prose, tmp_path, monkeypatch, seed, window):
         for _ in range(80)
     ]
     texts = [text.replace("\n", " ") if number % 4 == 0 else text for number, text in enumerate(texts)]
-    party = Party(collect(texts), numbers(range(80)), np.arange(80) // 40)
+    party = ScopedRecords(collect(texts), numbers(range(80)), np.arange(80) // 40)
     expected = [
         (first + record, start, end)
         for first in (0, 40)

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from dedup_assets.kernels import overlap
-from dedup_assets.matching import buckets, clustering, copies, settling
+from dedup_assets.matching import buckets, cluster_tasks, clustering, copies
 from dedup_assets.matching.bands import Scheme
-from dedup_assets.matching.buckets import Party, own_buckets
+from dedup_assets.matching.buckets import ScopedRecords, own_buckets
 from dedup_assets.matching.minhash import index_bands, signatures
-from dedup_assets.workers import Workers
+from dedup_assets.runtime.workers import Workers
 from dedup_assets_tests import reference
 from dedup_assets_tests.support import Prose, collect, numbers
 
@@ -37,7 +37,7 @@ def as_dict(found):
 
 def clustered(collection, scopes, scheme, threshold, threads=1):
     party, test, workers = (
-        Party(collection, numbers(range(len(collection))), scopes),
+        ScopedRecords(collection, numbers(range(len(collection))), scopes),
         overlap.Test(scheme.width, threshold, 0),
         Workers(threads),
     )
@@ -72,7 +72,7 @@ def test_with_few_bands_only_pairs_that_share_one_are_joined():
 
 @pytest.mark.parametrize(("threads", "block"), [(1, 300), (2, 3000), (5, 20_000)])
 def test_threads_and_block_sizes_do_not_change_the_result(monkeypatch, threads, block):
-    monkeypatch.setattr(settling, "TASK_UNITS", block)
+    monkeypatch.setattr(cluster_tasks, "TASK_UNITS", block)
     texts, sets = drifting_texts("blocks", 400)
     assert as_dict(clustered(collect(texts), np.zeros(400, np.int64), SURE, 0.8, threads)) == reference.cluster(
         sets, 0.8
@@ -83,8 +83,8 @@ def test_threads_and_block_sizes_do_not_change_the_result(monkeypatch, threads, 
 def test_copies_in_another_collection_equal_brute_force():
     texts, sets = drifting_texts("outside")
     mine, theirs = (
-        Party.unscoped(collect(texts[:90]), numbers(range(90))),
-        Party.unscoped(collect(texts[90:]), numbers(range(60))),
+        ScopedRecords.unscoped(collect(texts[:90]), numbers(range(90))),
+        ScopedRecords.unscoped(collect(texts[90:]), numbers(range(60))),
     )
     indexes = [index_bands(party.collection, party.records, SURE, Workers()) for party in (mine, theirs)]
     found = clustering.near_copies(mine, indexes[0], theirs, indexes[1], overlap.Test(3, 0.75, 0), Workers(2))
@@ -102,7 +102,7 @@ def test_copies_in_another_collection_equal_brute_force():
 def test_links_go_to_the_best_earlier_record_of_another_side():
     texts, sets = drifting_texts("links")
     party, sides, test = (
-        Party.unscoped(collect(texts), numbers(range(150))),
+        ScopedRecords.unscoped(collect(texts), numbers(range(150))),
         np.arange(150) % 3,
         overlap.Test(3, 0.8, 0),
     )

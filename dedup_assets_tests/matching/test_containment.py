@@ -3,8 +3,8 @@ import pytest
 
 from dedup_assets.kernels import overlap
 from dedup_assets.matching import containment
-from dedup_assets.matching.buckets import Party
-from dedup_assets.workers import Workers
+from dedup_assets.matching.buckets import ScopedRecords
+from dedup_assets.runtime.workers import Workers
 from dedup_assets_tests import reference
 from dedup_assets_tests.support import collect, numbers
 
@@ -38,7 +38,7 @@ def test_holders_equal_brute_force(prose, monkeypatch, seed, threshold):
         expected += sorted(
             (each for each in scored if each[2] >= threshold and len(sets[own]) >= 4), key=lambda each: -each[2]
         )
-    party = Party(collect([" ".join(words) for words in records]), numbers(range(len(records))), scopes)
+    party = ScopedRecords(collect([" ".join(words) for words in records]), numbers(range(len(records))), scopes)
     assert expected
     assert pairs(party, overlap.Test(5, threshold, overlap.CONTAINED, 4)) == expected
 
@@ -46,5 +46,5 @@ def test_holders_equal_brute_force(prose, monkeypatch, seed, threshold):
 def test_a_text_that_very_many_hold_still_finds_the_largest(prose):
     story = prose.line(60)
     texts = [story, *(f"{story} {prose.line(20 + number)}" for number in range(300))]
-    party = Party.unscoped(collect(texts), numbers(range(301)))
+    party = ScopedRecords.unscoped(collect(texts), numbers(range(301)))
     assert pairs(party, overlap.Test(5, 0.9, overlap.CONTAINED, 16))[0] == (0, 300, 1.0)

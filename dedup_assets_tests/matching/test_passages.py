@@ -3,15 +3,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dedup_assets.matching import collection, counting
-from dedup_assets.matching.buckets import Party
+from dedup_assets.matching.buckets import ScopedRecords
 from dedup_assets.matching.passages import windows_of
-from dedup_assets.workers import Workers
+from dedup_assets.runtime.workers import Workers
 from dedup_assets_tests import reference
 from dedup_assets_tests.support import collect, numbers
 
 
 def assert_like_brute_force(records, window, scratch):
-    party = Party.unscoped(collect([" ".join(words) for words in records]), numbers(range(len(records))))
+    party = ScopedRecords.unscoped(collect([" ".join(words) for words in records]), numbers(range(len(records))))
     with windows_of(party, window, Workers(2)) as windows:
         marks, repeats = windows.passages().tolist(), windows.repeats().tolist()
     assert list(map(tuple, marks)) == reference.passages(records, window)

@@ -7,7 +7,7 @@ import urllib.request
 
 from dagster import DagsterEventType, DagsterInstance
 
-from dedup_assets.pipeline import CHECKS
+from dedup_assets.engine.pipeline import CHECKS
 from dedup_assets_tests.support import DEDUP, rows
 
 PATIENCE_SECONDS = 300

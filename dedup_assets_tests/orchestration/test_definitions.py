@@ -16,14 +16,14 @@ from dagster._core.definitions.partitions.context import partition_loading_conte
 from dagster._core.loader import LoadingContextForTest
 
 from dedup_assets import CheckFailedError, DedupError
+from dedup_assets.api.project import Project
 from dedup_assets.checks import removals
+from dedup_assets.engine.execution import Observer
+from dedup_assets.engine.pipeline import CHECKS, PUBLISHED, STAGES
 from dedup_assets.orchestration.automation import JOB
 from dedup_assets.orchestration.factory import build_definitions
 from dedup_assets.orchestration.instance import home_for_servers, open_instance
 from dedup_assets.orchestration.launch import materialize
-from dedup_assets.pipeline import CHECKS, PUBLISHED, STAGES
-from dedup_assets.project import Project
-from dedup_assets.run import Observer
 from dedup_assets.store.output import Output
 from dedup_assets_tests.support import ROOT, rows
 
@@ -172,7 +172,7 @@ def test_a_failed_check_stops_the_dagster_run_before_publishing(site, monkeypatc
         removals, "rescore", lambda _, records, *__: (np.full(len(records), -1.0), np.zeros(len(records), bool))
     )
     with pytest.raises(CheckFailedError, match="removals_are_verified failed"):
-        materialize(site.job(rows("new", ["b", "b"])), Observer())
+        materialize(site.plan(rows("new", ["b", "b"])), Observer())
     with open_instance(site.output) as instance:
         assert [run.is_failure for run in instance.get_runs()] == [True]
         assert instance.get_latest_materialization_event(AssetKey(PUBLISHED)) is None

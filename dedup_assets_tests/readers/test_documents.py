@@ -7,15 +7,15 @@ import docx
 import pytest
 
 from dedup_assets import DedupError
-from dedup_assets.preview import preview
+from dedup_assets.api.preview import preview
+from dedup_assets.api.recheck import recheck
+from dedup_assets.engine.execution import Observer
 from dedup_assets.readers import sandbox
 from dedup_assets.readers.documents import batch
 from dedup_assets.readers.documents.furniture import without_furniture
 from dedup_assets.readers.documents.web import html_text
 from dedup_assets.readers.files import Source
 from dedup_assets.readers.formats import format_of
-from dedup_assets.recheck import recheck
-from dedup_assets.run import Observer
 from dedup_assets.settings import Settings
 from dedup_assets.settings.model import Input
 from dedup_assets_tests.readers import samples

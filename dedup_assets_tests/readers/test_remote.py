@@ -5,8 +5,8 @@ import pytest
 from moto.server import ThreadedMotoServer
 
 from dedup_assets import DedupError
-from dedup_assets.job import plan
-from dedup_assets.pipeline import is_current
+from dedup_assets.engine.pipeline import is_current
+from dedup_assets.engine.plan import make_plan
 from dedup_assets.settings import Settings
 from dedup_assets_tests.support import command
 
@@ -47,14 +47,14 @@ def test_files_folders_and_globs_are_read_from_s3_and_a_change_is_seen(site, buc
     )
     assert set(site["default"].decisions) == {"a", "b", "old/c.txt", "old/d.txt"}
 
-    def job(url):
-        return plan(site.output, "default", Settings(eval={"quiz": {"path": "s3://corpus/quiz.jsonl"}}), [url])
+    def plan(url):
+        return make_plan(site.output, "default", Settings(eval={"quiz": {"path": "s3://corpus/quiz.jsonl"}}), [url])
 
-    assert is_current(job("s3://corpus/in"))
+    assert is_current(plan("s3://corpus/in"))
     bucket.put_object(Key="in/old/c.txt", Body="TEN")
-    assert not is_current(job("s3://corpus/in"))
-    assert list(job("s3://corpus/in/**/*.txt").inputs.stated.files) == ["old/c.txt", "old/d.txt"]
+    assert not is_current(plan("s3://corpus/in"))
+    assert list(plan("s3://corpus/in/**/*.txt").inputs.stated.files) == ["old/c.txt", "old/d.txt"]
     with pytest.raises(DedupError, match="does not exist"):
-        job("s3://corpus/absent")
+        plan("s3://corpus/absent")
     with pytest.raises(DedupError, match="cannot have a password"):
-        job("s3://me:secret@corpus/in")
+        plan("s3://me:secret@corpus/in")

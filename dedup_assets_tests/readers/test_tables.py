@@ -17,10 +17,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dedup_assets import DedupError
+from dedup_assets.api.recheck import recheck
 from dedup_assets.readers import delimited, json_lines
 from dedup_assets.readers.columns import Wanted
 from dedup_assets.readers.files import Source
-from dedup_assets.recheck import recheck
 from dedup_assets.settings import Columns
 from dedup_assets.settings.model import Input
 from dedup_assets_tests.readers.samples import kept, save, texts

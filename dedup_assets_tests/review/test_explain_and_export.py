@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from dedup_assets import DedupError, deduplicate
-from dedup_assets.pages.differences import Difference
+from dedup_assets.review.word_diff import Difference
 from dedup_assets_tests.support import command, rows
 
 

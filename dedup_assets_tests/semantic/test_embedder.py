@@ -11,11 +11,11 @@ import pytest
 from safetensors.numpy import save_file
 
 from dedup_assets import DedupError, semantic
+from dedup_assets.runtime.workers import Workers
 from dedup_assets.semantic.embedder import Embedder
 from dedup_assets.semantic.models import find_model
 from dedup_assets.semantic.vectors import CachedModel, forget_vectors, pooled
 from dedup_assets.settings import Semantic, load_settings
-from dedup_assets.workers import Workers
 from dedup_assets_tests.support import command, rows, write_lines
 
 TEXTS = [

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from dedup_assets.runtime.workers import Workers
 from dedup_assets.semantic import neighbours
 from dedup_assets.semantic.vectors import unit
-from dedup_assets.workers import Workers
 
 
 def vectors_with_copies(count, seed):

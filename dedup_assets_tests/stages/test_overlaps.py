@@ -2,8 +2,8 @@ import polars as pl
 import pytest
 
 from dedup_assets import CheckFailedError, DedupError, deduplicate
-from dedup_assets.job import plan_again
-from dedup_assets.recheck import recheck
+from dedup_assets.api.recheck import recheck
+from dedup_assets.engine.plan import plan_from_store
 from dedup_assets.stages import decontaminated_set, leak_overlaps
 from dedup_assets_tests.support import carry_out, rows
 
@@ -117,7 +117,7 @@ def test_the_allowlist_clears_and_forces_and_is_stored(site, prose):
     path.write_text(f"\ufeff{rare.upper()}.\r\n\r\n! {part(stock, 3, 12)}\r\n")
     assert site.run(records, settings).kept == {"rare0"}
     path.unlink()
-    assert not carry_out(plan_again(site.output, "default"))
+    assert not carry_out(plan_from_store(site.output, "default"))
     assert all(verdict.passed for verdict in recheck(site["default"].path).values())
     path.write_text("!too short")
     with pytest.raises(DedupError, match="under 8 tokens"):

@@ -4,9 +4,9 @@ import polars as pl
 import pytest
 
 from dedup_assets import DedupError, deduplicate
-from dedup_assets.comparing.measures import contradict
-from dedup_assets.comparing.reading import Reading
-from dedup_assets.recheck import recheck
+from dedup_assets.api.recheck import recheck
+from dedup_assets.rules.compared_text import ComparedText
+from dedup_assets.rules.measures import contradict
 from dedup_assets.semantic import neighbours
 from dedup_assets.semantic.models import find_model
 from dedup_assets.settings import Semantic
@@ -79,7 +79,7 @@ def test_another_score_or_a_negation_is_no_copy():
 )
 def test_amounts_are_compared_whole(frame, one, other):
     def differ(*fillings):
-        return contradict(*(Reading(frame.format(each)).wording for each in fillings))
+        return contradict(*(ComparedText(frame.format(each)).wording for each in fillings))
 
     assert (differ(one, other), differ(one, one), differ("1,200.00", "1200"), differ("two", "2")) == (1, 0, 0, 0)
 

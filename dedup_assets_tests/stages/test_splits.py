@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from dedup_assets import CheckFailedError, DedupError, deduplicate
-from dedup_assets.recheck import recheck
+from dedup_assets.api.recheck import recheck
 from dedup_assets.stages import splits
 from dedup_assets_tests import reference
 from dedup_assets_tests.support import ROOT, Prose, command, rows

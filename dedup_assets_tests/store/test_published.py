@@ -8,12 +8,12 @@ import duckdb
 import pytest
 
 from dedup_assets import DedupError, Lookup
-from dedup_assets.job import plan_again
-from dedup_assets.pipeline import STAGES
-from dedup_assets.recheck import recheck
+from dedup_assets.api.recheck import recheck
+from dedup_assets.engine.pipeline import STAGES
+from dedup_assets.engine.plan import plan_from_store
 from dedup_assets.review.explain import explain
 from dedup_assets.review.export import export
-from dedup_assets.review.viewing import Viewed
+from dedup_assets.review.result_view import ResultView
 from dedup_assets.store.database import STORAGE_VERSION
 from dedup_assets.store.output import check_snapshot_name, natural_order
 from dedup_assets_tests.support import ROOT, carry_out, rows
@@ -44,14 +44,14 @@ def test_a_store_saved_in_format_1_opens_whole(site):
     before = old.decisions
     assert (len(before), len(old.kept), before["ferry-reprint"]["canonical_id"]) == (28, 20, "ferry")
     assert all(verdict.passed for verdict in recheck(old.path).values())
-    assert "near copy of 'ferry'" in explain(Viewed.open(old.path), "ferry-reprint")
-    assert "in one cluster" in explain(Viewed.open(old.path), "ferry-reprint", "ferry")
-    assert len(export(Viewed.open(old.path), site.path / "all.jsonl", True)[0].read_text().splitlines()) == 28
+    assert "near copy of 'ferry'" in explain(ResultView.open(old.path), "ferry-reprint")
+    assert "in one cluster" in explain(ResultView.open(old.path), "ferry-reprint", "ferry")
+    assert len(export(ResultView.open(old.path), site.path / "all.jsonl", True)[0].read_text().splitlines()) == 28
     text = old.table("kept").filter(id="rules")["text"][0] + " Signed."
     assert Lookup(site.output.root).find(text)["other_id"].to_list() == ["rules"]
     assert site.run(rows("new", [text], source="office"), {"scope.cross_snapshot": "remove"}, "2026-02").kept == set()
     (old.path / "report.json").unlink()
-    carry_out(plan_again(site.output, "2026-01"))
+    carry_out(plan_from_store(site.output, "2026-01"))
     assert old.decisions == before
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dedup_assets import DedupError
-from dedup_assets.review.pairs_file import read_pairs, write_pairs
+from dedup_assets.calibration.pairs_file import read_pairs, write_pairs
 from dedup_assets.store.sheets import read_sheet, write_sheet
 
 

@@ -1,0 +1,1 @@
+"""What users do, whether from the command line, Python or Dagster."""

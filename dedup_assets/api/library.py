@@ -1,0 +1,153 @@
+"""`deduplicate(frame)`: the same stages and checks as the command, without Dagster."""
+
+import os
+import tempfile
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic
+
+from dedup_assets.checks import suite_process
+from dedup_assets.checks.expectations import output_meets_expectations
+from dedup_assets.corpus.stored_index import FIXED_VIEW
+from dedup_assets.engine.execution import Execution, require_passed
+from dedup_assets.engine.pipeline import CHECKS, INPUTS, REPORT
+from dedup_assets.engine.plan import InputSet, make_plan
+from dedup_assets.readers.frames import Frame, kept_rows, like, to_table, with_column
+from dedup_assets.review.changes import Changes
+from dedup_assets.review.explain import explain
+from dedup_assets.review.export import export
+from dedup_assets.review.render import notebook_summary, report_page
+from dedup_assets.review.result_view import ResultView
+from dedup_assets.settings import Settings, load_settings
+from dedup_assets.stages.outputs import ADDED_COLUMNS, kept_schema
+from dedup_assets.stages.run_report import EXHIBITS
+from dedup_assets.store.files import link_tree, read_json
+from dedup_assets.store.output import Output
+from dedup_assets.store.published import Published
+from dedup_assets.store.records import Records, read_table
+
+_TABLES = ("decisions", "links", "passages", "leaks", "evaluation_results", "ignored_phrases")
+
+
+@dataclass(frozen=True, repr=False)
+class Result(Generic[Frame]):
+    """The tables of a run, as the kind of frame that went in. `decisions` has a row for each input row, in order."""
+
+    kept: Frame
+    decisions: Frame
+    links: Frame
+    passages: Frame
+    leaks: Frame
+    evaluation_results: Frame
+    ignored_phrases: Frame
+    splits: Frame | None
+    report: dict[str, Any]
+    _stored: ResultView
+    _checks: Mapping[str, tuple[bool, str]]
+    _scratch: "tempfile.TemporaryDirectory[str]"  # holds `_stored`, and goes with this object
+
+    def explain(self, id: object, other_id: object = None) -> str:
+        """Say why a record went or stayed. For two, say why they did or did not match."""
+        return explain(self._stored, str(id), None if other_id is None else str(other_id))
+
+    def diff(self, later: "Result[Any] | str | os.PathLike[str]") -> Changes:
+        """Compare settings, counts and the records' fates with another result's, or those of `DIR/SNAPSHOT`."""
+        other = later._stored if isinstance(later, Result) else ResultView.open(Path(later))
+        return Changes.between(self._stored.folder, other.folder)
+
+    def export(
+        self, out: str | os.PathLike[str], *, all: bool = False, format: str | None = None, verbatim: bool = False
+    ) -> list[Path]:
+        """Write the kept records, or `all` with their decisions, and a dataset card. Return the paths."""
+        return export(self._stored, Path(out), all, format, verbatim)
+
+    def write_report(self, path: str | os.PathLike[str]) -> None:
+        """Write the HTML report."""
+        page = report_page(self.report, read_json(self._stored.folder / EXHIBITS), self._checks)
+        Path(path).write_text(page, "utf-8", "backslashreplace")
+
+    def _repr_html_(self) -> str:
+        return notebook_summary(self.report)
+
+    def __repr__(self) -> str:
+        removed = [f"{key}={count:,}" for key, count in self.report.items() if key.endswith("_removed") and count]
+        parts = [f"{self.report['input_records']:,} in", *removed, f"{self.report['output_records']:,} kept"]
+        return f"Result({', '.join(parts)})"
+
+
+def deduplicate(
+    frame: Frame,
+    settings: Settings | Mapping[str, Any] | str | os.PathLike[str] | None = None,
+    *,
+    evaluation: Any = None,
+    out: str | os.PathLike[str] | None = None,
+    snapshot: str = "default",
+) -> Result[Frame]:
+    """Remove duplicates and evaluation leaks from a polars, pandas or Arrow frame.
+
+    Args:
+        frame: The records. Only a text column is required.
+        settings: A `Settings`, a mapping such as `{"near.threshold": 0.9}`, or the path of a TOML file.
+        evaluation: A frame of evaluation items, or a mapping from names to such frames.
+        out: A folder to publish the result in as well, as `dedup run --out` does.
+        snapshot: The result's name in that folder.
+
+    Raises:
+        DedupError: The input or the settings are bad.
+        CheckFailedError: The result did not pass its checks.
+    """
+    if not isinstance(settings, Settings):
+        settings = (
+            load_settings(overrides=[settings])
+            if isinstance(settings, Mapping)
+            else load_settings(Path(settings) if settings else None)
+        )
+    table = to_table(frame)
+    sets = evaluation if isinstance(evaluation, Mapping) else {} if evaluation is None else {"evaluation": evaluation}
+    items = {name: InputSet.of_table(name, to_table(each)) for name, each in sets.items()}
+    with ExitStack() as stack:
+        output = Output(Path(out or stack.enter_context(tempfile.TemporaryDirectory(prefix="dedup-"))).absolute())
+        stack.enter_context(output.locked())
+        run = stack.enter_context(
+            Execution.open(make_plan(output, snapshot, settings, InputSet.of_table("frame", table), items))
+        )
+        if out:
+            run.publishing = True
+            suite_process.start()
+        folder = run.build(REPORT).folder
+        # The suite describes published files, and would add seconds to a call that publishes none.
+        require_passed(
+            {name: run.check(name) for name, check in CHECKS.items() if out or check is not output_meets_expectations}
+        )
+        published = run.publish() if out else None
+        tables = {name: read_table(folder / name) for name in _TABLES}
+        splits = like(frame, read_table(folder / "splits")) if run.plan.settings.split.asked else None
+        report, names = (
+            read_json((published.folder if published else folder) / "report.json"),
+            kept_schema(table.schema).names[: table.num_columns],
+        )
+        kept = kept_rows(frame, tables["decisions"], names, ADDED_COLUMNS.names)
+        if report["edited_records"]:
+            place = table.column_names.index(report["columns"]["text"][0])
+            kept = with_column(kept, place, read_table(folder / "kept", [names[place]])[0])
+        scratch = tempfile.TemporaryDirectory(prefix="dedup-result-", ignore_cleanup_errors=True)
+        return Result(
+            kept=kept,
+            report=report,
+            splits=splits,
+            **{name: like(frame, each) for name, each in tables.items()},
+            _stored=_retained(run, Path(scratch.name), published),
+            _checks={name: (verdict.passed, verdict.finding) for name, verdict in run.observer.verdicts.items()},
+            _scratch=scratch,
+        )
+
+
+def _retained(run: Execution, folder: Path, published: Published | None) -> ResultView:
+    """Link what a result is explained from, since the work folder goes and a later run replaces a published one."""
+    inputs = run.stages[INPUTS]
+    link_tree(run.stages[REPORT].folder, folder)
+    link_tree(inputs.folder, folder / "records")
+    link_tree(run.stages["normalized_text"].folder / FIXED_VIEW.name, folder / "texts")
+    return ResultView(folder, Records.open(folder / "records", inputs.facts), folder / "texts", published)

@@ -1,0 +1,146 @@
+"""A project: an output folder, and perhaps a dedup.toml that names a landing folder with one subfolder per snapshot."""
+
+import logging
+import re
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from dedup_assets.engine.pipeline import PUBLISHED, fingerprints, is_current
+from dedup_assets.engine.plan import Plan, make_plan, plan_from_store
+from dedup_assets.errors import DedupError
+from dedup_assets.settings import ProjectSettings, Settings, load_settings
+from dedup_assets.store.forgotten import Forgotten
+from dedup_assets.store.output import Output, check_snapshot_name, natural_order
+from dedup_assets.store.published import Published
+
+CONFIG = "dedup.toml"
+# What browsers, rsync, Spark and copy tools call a file while they write it.
+_UNFINISHED = re.compile(
+    r".*\.(part|partial|tmp|temp|crdownload|filepart|inprogress|_COPYING_)|_temporary|\..+\.\w+\.\w{6}", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class Due:
+    """A snapshot that needs a run, why, and the fingerprint that the run should publish."""
+
+    snapshot: str
+    reason: Literal["missing", "changed", "stale", "unreadable"]
+    fingerprint: str
+
+
+@dataclass(frozen=True)
+class Project:
+    """The settings file is read anew for every job, so a running Dagster follows edits to it."""
+
+    output: Output
+    config: Path | None = None
+
+    @classmethod
+    def open(cls, path: Path) -> "Project":
+        """Open a settings file, a folder that holds a dedup.toml with a [project] table, or an output folder."""
+        path = path.absolute()
+        config = path if path.is_file() else path / CONFIG
+        out = load_settings(config).project.out if config.is_file() else None
+        if out:
+            return cls(Output(out), config)
+        if not Output(path).exists():
+            raise DedupError(
+                f"{path} is neither an output folder of dedup run, nor a project with project.out in its {CONFIG}."
+            )
+        return cls(Output(path))
+
+    @property
+    def path(self) -> Path:
+        """What `open` takes to give this project."""
+        return self.config or self.output.root
+
+    def settings(self) -> Settings:
+        """Read the settings."""
+        return load_settings(self.config)
+
+    def arrivals(self) -> dict[str, Path]:
+        """List the landing folder's subfolders that hold something."""
+        landing, found = self.settings().project.landing, {}
+        if landing and not landing.is_dir():
+            raise DedupError(f"project.landing is {landing}, which is not a folder.")
+        for folder in landing.iterdir() if landing else []:
+            if (
+                folder.is_dir()
+                and not folder.name.startswith((".", "_"))
+                and folder != self.output.root
+                and any(folder.iterdir())
+            ):
+                try:
+                    found[check_snapshot_name(folder.name)] = folder
+                except DedupError as error:
+                    logging.getLogger(__name__).warning("%s is left out: %s", folder, error)
+        return {name: folder for name, folder in found.items() if not Forgotten.read(self.output, name).whole}
+
+    def unfinished(self, settling: bool = True) -> dict[str, str]:
+        """Name the arrivals that may be half copied, with the reason.
+
+        Unless `settling`, recent writes are no reason.
+        """
+        rules = self.settings().project
+        return {
+            name: reason
+            for name, folder in self.arrivals().items()
+            if (reason := _half_copied(folder, rules, settling))
+        }
+
+    def snapshots(self, settling: bool = True) -> list[str]:
+        """List what can be run, earliest first."""
+        return sorted(
+            {*self.arrivals(), *self.output.snapshots()} - self.unfinished(settling).keys(), key=natural_order
+        )
+
+    def plan(self, snapshot: str, skip_checksums: bool = False) -> Plan:
+        """Plan a snapshot from the landing folder if it is there, and else from its store.
+
+        Other input paths are never read again: next month's export may lie there by now.
+        """
+        settings = self.settings()
+        landing, folder = settings.project.landing, self.arrivals().get(snapshot)
+        if folder:
+            if reason := _half_copied(folder, settings.project, settling=False):
+                raise DedupError(f"{folder} is not complete: {reason}.")
+            return make_plan(self.output, snapshot, settings, [folder], skip_checksums=skip_checksums)
+        previous = Published.find(self.output, snapshot)
+        had_landed = landing and previous and previous.manifest.inputs.patterns == [str(landing / snapshot)]
+        return plan_from_store(self.output, snapshot, settings if had_landed else None, skip_checksums)
+
+    def due(self, snapshot: str) -> Due | None:
+        """Tell whether a snapshot needs a run. One that cannot even be planned does: the run will report why."""
+        try:
+            plan = self.plan(snapshot, skip_checksums=True)
+        except (DedupError, OSError):
+            return Due(snapshot, "unreadable", "unreadable")
+        if is_current(plan):
+            return None
+        before = plan.previous.manifest.inputs.files if plan.previous else None
+        reason: Literal["missing", "changed", "stale"] = (
+            "missing" if before is None else "stale" if before == plan.inputs.stated.files else "changed"
+        )
+        return Due(snapshot, reason, fingerprints(plan)[PUBLISHED])
+
+
+def _half_copied(folder: Path, rules: ProjectSettings, settling: bool) -> str | None:
+    paths = list(folder.rglob("*"))
+    if temporary := [path for path in paths if _UNFINISHED.fullmatch(path.name)]:
+        return f"{temporary[0].name} is still being written"
+    if rules.marker and not (folder / rules.marker).exists():
+        return f"it has no {rules.marker} yet"
+    if settling and time.time() - max(map(_changed_at, [folder, *paths])) < rules.settle_seconds:
+        return f"it changed in the last {rules.settle_seconds:g} seconds"
+    return None
+
+
+def _changed_at(path: Path) -> float:
+    """Copy tools can set a file's modification time back, but not this one."""
+    try:
+        return path.stat().st_ctime
+    except FileNotFoundError:
+        return time.time()

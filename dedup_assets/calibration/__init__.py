@@ -1,0 +1,1 @@
+"""Fitting settings to labelled pairs: sampling, measuring and fitting."""

@@ -1,0 +1,139 @@
+"""`dedup calibrate`: from labelled pairs to settings, or to advice on what to label next."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.stats import mannwhitneyu
+
+from dedup_assets.calibration.estimates import wilson
+from dedup_assets.calibration.fitting import Z_WANTED, Fit, Measured, candidates, fewest_accepted
+from dedup_assets.calibration.measuring import measure_lexically, measure_semantically
+from dedup_assets.calibration.pairs_file import LabelledPair
+from dedup_assets.calibration.sample import Stage
+from dedup_assets.errors import DedupError
+from dedup_assets.runtime.workers import Workers
+from dedup_assets.semantic.models import find_model
+from dedup_assets.settings import Rules
+
+FEWEST_OF_EACH = 10
+_REACH = 2  # a semantic calibration holds for texts up to this many times as long as its longest
+_LEAST_SEPARATION = 0.65  # the chance that a duplicate outscores a pair that is none
+
+
+class UnsupportedError(DedupError):
+    """The labels cannot support a choice. The message says what to label next."""
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    """`table` holds the stage's settings. A key with the value None is one to take away."""
+
+    stage: Stage
+    fit: Fit
+    table: dict[str, Any]
+
+    @property
+    def description(self) -> list[str]:
+        """Say what was chosen, and how good it is."""
+        fit, rule, pairs = self.fit, self.fit.rule, self.fit.pairs
+        chosen = f"{rule.kind} from {rule.threshold:.3f}" + f", {rule.min_tokens} tokens or more" * (
+            self.stage == "near"
+        )
+        lines = [
+            f"{len(pairs.truth):,} labelled pairs, of which {pairs.truth.sum():,} are duplicates",
+            f"Rule:      {chosen}" + ", confirmed by wording and figures" * bool(rule.confirmation),
+            f"Precision: {fit.precision}",
+            f"Recall:    {fit.recall}",
+            f"F1:        {fit.f1:.3f}",
+        ]
+        values = pairs.similarities[rule.kind]
+        if not (values < rule.threshold).any():
+            lines.append(
+                "No labelled pair is less similar, so the threshold stops here. For more recall, label lower pairs: "
+                + _next_sample(self.stage, rule.kind, 0, rule.threshold)
+            )
+        return lines
+
+
+def calibrate(
+    pairs: Sequence[LabelledPair], stage: Stage, rules: Rules, wanted: float | None, workers: Workers
+) -> Calibrated:
+    """Choose the best F1, or the most recall at a `wanted` precision. A threshold alone wins a tie."""
+    model = find_model(rules.semantic) if stage == "semantic" and not rules.semantic.column else None
+    if stage == "near":
+        measured = measure_lexically(pairs, rules, workers)
+    else:
+        measured = measure_semantically(pairs, rules, model, workers)
+    _require_both_kinds(measured, stage, rules)
+    fits = [fit for fit in candidates(measured, wanted) if _separates(fit)]
+    if not fits:
+        raise UnsupportedError(
+            "The labels cannot support a choice: duplicates are hardly more alike than the other pairs. "
+            "Check that yes means a duplicate"
+            + (", or label a sample for --stage semantic." if stage == "near" else ", or try another semantic.model.")
+        )
+    fit = max(fits, key=lambda each: round(each.f1, 6))
+    if wanted:
+        if not (holding := [moved for each in fits if (moved := each.at_precision(wanted))]):
+            raise UnsupportedError(_on_precision(fit, wanted, stage))
+        fit = max(holding, key=lambda each: round(each.recall.value, 6))
+    rule = fit.rule
+    confirmation = rule.confirmation and rule.confirmation.model_dump(exclude={"cosine"} if stage == "near" else None)
+    if stage == "near":
+        table = {"shingle": rule.kind, "threshold": rule.threshold, "min_tokens": rule.min_tokens}
+        return Calibrated(stage, fit, table | {"bands": None, "rows": None, "confirmation": confirmation})
+    calibration = {
+        "revision": model.revision if model else rules.semantic.column_revision,
+        "threshold": rule.threshold,
+        "pairs": len(measured.truth),
+        "max_characters": _REACH * max(len(text) for pair in pairs for text in (pair.left, pair.right)),
+        "precision": round(fit.precision.value, 3),
+        "recall": round(fit.recall.value, 3),
+        "confirmation": confirmation,
+    }
+    source = {"model": model and model.pinned, "prefix": rules.semantic.prefix, "column": rules.semantic.column}
+    return Calibrated(stage, fit, {"action": "remove", **source, "threshold": None, "calibration": calibration})
+
+
+def _next_sample(stage: Stage, kind: str, low: float, high: float) -> str:
+    how = "--stage semantic" if stage == "semantic" else f"--set near.shingle={kind}"
+    return f"dedup sample DIR/SNAPSHOT {how} --between {max(low, 0):.2f} {min(high, 1):.2f} --seed 1 --out more.csv"
+
+
+def _require_both_kinds(pairs: Measured, stage: Stage, rules: Rules) -> None:
+    duplicates, others = int(pairs.truth.sum()), int((~pairs.truth).sum())
+    if min(duplicates, others) >= FEWEST_OF_EACH:
+        return
+    kind = "cosine" if stage == "semantic" else rules.near.shingle
+    values = pairs.similarities.get(kind, next(iter(pairs.similarities.values())))
+    if duplicates < others:
+        which, low, high = "closer", float(np.quantile(values, 0.75)), 1.0
+    else:
+        which, low, high = "less similar", 0.0, float(np.quantile(values, 0.25)) if len(values) else 1.0
+    raise UnsupportedError(
+        f"The labels cannot support a choice: {duplicates:,} pairs are duplicates and {others:,} are not, "
+        f"exact copies and blank rows aside, and it takes {FEWEST_OF_EACH} of each. "
+        f"Label more pairs, above all {which} ones: " + _next_sample(stage, kind, low, high)
+    )
+
+
+def _separates(fit: Fit) -> bool:
+    truth, scores = fit.pairs.truth, np.maximum(fit.scores, -1e9)
+    passable = truth & np.isfinite(fit.scores)
+    wins = mannwhitneyu(scores[passable], scores[~truth]).statistic if 2 * passable.sum() >= FEWEST_OF_EACH else 0
+    return bool(wins > _LEAST_SEPARATION * passable.sum() * (~truth).sum())
+
+
+def _on_precision(fit: Fit, wanted: float, stage: Stage) -> str:
+    curve, pairs, kind = fit.curve, fit.pairs, fit.rule.kind
+    bounds = np.minimum(wilson(curve.precision, curve.pairs, Z_WANTED), 1 - 3 / curve.pairs)
+    best = bounds.argmax()
+    low = float(pairs.similarities[kind][fit.scores >= curve.cuts[best]].min())
+    return (
+        f"The labels cannot support a precision of {wanted}: the most that they support is "
+        f"{np.floor(max(bounds[best], 0) * 100) / 100:.2f}, at a recall of {curve.recall[best]:.2f}. "
+        f"It takes at least {fewest_accepted(wanted)} accepted pairs, nearly all right. "
+        "Ask for less, or label more of the closest pairs: " + _next_sample(stage, kind, low, 1)
+    )

@@ -1,0 +1,1 @@
+"""A snapshot's records, as the stages have left them."""

@@ -1,0 +1,1 @@
+"""The plan of a snapshot, and how stages are built, reused, checked and published."""

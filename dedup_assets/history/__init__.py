@@ -1,1 +1,0 @@
-"""Reading published snapshots: the fixed index, lookups, and copy counts across snapshots."""

@@ -1,0 +1,158 @@
+"""Clustering as tasks. Each takes whole connected parts of the graph of records and buckets."""
+
+import ctypes
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from dedup_assets.kernels import leaders as kernels
+from dedup_assets.kernels.buckets import FRINGE
+from dedup_assets.kernels.jit import Flags, Numbers, Scores
+from dedup_assets.kernels.leaders import Clusters, Graph, Roles
+from dedup_assets.kernels.overlap import Test
+from dedup_assets.matching.buckets import Buckets, occurring
+from dedup_assets.matching.collection import Collection
+from dedup_assets.matching.index import gathered
+from dedup_assets.runtime.workers import Workers, batches, slices
+
+TASK_UNITS = 1 << 21
+_UNITS_PER_NODE = 256  # what a node costs, however short it is
+_UNITS_PER_WORD = 30  # of a sketch at most, times the threshold: a low one takes more bits to rule a pair out
+_TASKS_PER_BLOCK, _LANES_PER_THREAD = 4, 4
+_CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
+
+Referee = Callable[[int, int], bool]
+
+
+class Task(NamedTuple):
+    """Nodes with their buckets and their numbers of units. Outsiders come first, and each part is in rank order."""
+
+    roles: Roles
+    graph: Graph
+    sizes: Numbers
+
+
+class Settled(NamedTuple):
+    """Each node's leader, or -1."""
+
+    leaders: Numbers
+    similarities: Scores
+    refused: Flags
+    capped: int
+
+
+def seated(buckets: Buckets, count: int, workers: Workers) -> tuple[Graph, Numbers]:
+    """Return the buckets of each of `count` nodes, and the nodes that have any."""
+    offsets, seats = np.zeros(count + 2, np.int64), np.empty(len(buckets.members), np.uint32)
+    kernels.seat_nodes(buckets.members, buckets.sizes, offsets, seats)
+    nodes = np.flatnonzero(offsets[1:-1] > offsets[:-2])
+    return Graph(workers.spill_if_large(offsets), workers.spill_if_large(seats), buckets.first_crowded), nodes
+
+
+def part_of(graph: Graph, nodes: Numbers, workers: Workers) -> Graph:
+    """Return the graph of some nodes, which are numbered anew. The buckets keep their numbers."""
+    starts, ends = graph.offsets[nodes], graph.offsets[nodes + 1]
+    offsets = np.cumulative_sum(ends - starts, include_initial=True)
+    return Graph(offsets, gathered(graph.seats, starts, ends, workers), graph.first_crowded)
+
+
+def independent_tasks(graph: Graph, nodes: Numbers, records: Numbers, sizes: Numbers, outsiders: int) -> list[Numbers]:
+    """Deal the rows of `nodes` into tasks. Parts whose records are stored close together share one."""
+    parts = _parts(graph, nodes, _unseen(graph))
+    by_record = (records[parts] << 1 | (parts < outsiders)).astype(np.uint64)
+    rows = np.sort(by_record << np.uint64(32) | np.arange(len(nodes), dtype=np.uint64)).astype(np.uint32)
+    firsts = np.flatnonzero(np.diff(parts[rows], prepend=-1))
+    weights, bounds = np.add.reduceat(sizes[rows] + _UNITS_PER_NODE, firsts), np.append(firsts, len(rows))
+    tasks = (rows[bounds[own.start] : bounds[own.stop]].astype(np.int64) for own in batches(weights, TASK_UNITS))
+    return [np.concatenate([own[own < outsiders], own[own >= outsiders]]) for own in tasks]
+
+
+@dataclass(frozen=True)
+class ClusterTaskRunner:
+    """Carries out a task. One with a large part goes in blocks, and threads share each by the block's own parts."""
+
+    collection: Collection
+    others: Collection
+    test: Test
+    referee: Referee | None
+    workers: Workers
+
+    def __call__(self, task: Task) -> Settled:
+        """Join the nodes to their leaders."""
+        (roles, graph, sizes), count, errors = task, len(task.sizes), []
+
+        def answer(record: int, leader: int) -> bool:
+            try:
+                return bool(self.referee and self.referee(record, leader))
+            except BaseException as error:  # it cannot pass through the kernel
+                errors.append(error)
+                return True
+
+        callback = _CALLBACK(answer)
+        if self.referee:
+            roles = roles._replace(referee=ctypes.cast(callback, ctypes.c_void_p).value or 0)
+        graph, threads = _renumbered(graph, self.workers), self.workers.threads
+        taken = np.zeros((int(graph.seats.max()) | FRINGE) + 1, np.int64)
+        for rows in slices(len(graph.seats)):
+            np.add.at(taken, graph.seats[rows], 1)
+        lengths = 1 << np.frexp(sizes // max(round(_UNITS_PER_WORD * self.test.threshold), 4))[1]
+        words = np.cumulative_sum(lengths, dtype=np.int64, include_initial=True)
+        clusters = Clusters(  # in memory: scattered writes to a mapped file cost a page fault each
+            leaders=np.full(count, -1),
+            similarities=np.empty(count),
+            refused=np.zeros(count, np.bool_),
+            capped=np.zeros(count, np.bool_),
+            sizes=np.empty((count, 3), np.int64),
+            bounds=np.column_stack([taken.cumsum() - taken] * 2),
+            seated=np.empty(len(graph.seats), np.uint32),
+            sketches=np.zeros(words[-1], np.uint64),
+            sketch_offsets=words,
+        )
+        texts, others, longest = self.collection.texts, self.others.texts, int(sizes.max())
+        blocks, unseen = batches(sizes + _UNITS_PER_NODE, _TASKS_PER_BLOCK * TASK_UNITS), _unseen(graph)
+        for rows in blocks:
+            lanes = [block := np.arange(rows.start, rows.stop)]
+            if len(blocks) > 1 and threads > 1:
+                lanes = _lanes(block, _parts(graph, block, unseen), sizes[rows], threads * _LANES_PER_THREAD)
+            self.workers.run(
+                lambda lane: kernels.join_leaders(texts, others, graph, roles, lane, self.test, longest, clusters),
+                lanes,
+            )
+            if errors:
+                raise errors[0]
+        return Settled(clusters.leaders, clusters.similarities, clusters.refused, int(clusters.capped.sum()))
+
+
+def _renumbered(graph: Graph, workers: Workers) -> Graph:
+    """Number a task's buckets from 0, in their order. If it has a large share of all, that takes no sort."""
+    seats, count = graph.seats, int(graph.seats.max()) // 2 + 1
+    if count > 8 * len(seats):
+        buckets, own = np.unique(seats >> 1, return_inverse=True)
+        seats = (own << 1 | seats & FRINGE).astype(np.uint32)
+        return Graph(graph.offsets, seats, int(buckets.searchsorted(graph.first_crowded)))
+    present, runs = occurring(seats, count), slices(len(seats))
+    numbers = present.cumsum(dtype=np.uint32) - 1
+    seats = workers.joined((numbers[seats[rows] >> 1] << 1 | seats[rows] & FRINGE for rows in runs), np.uint32)
+    return Graph(graph.offsets, seats, int(present[: graph.first_crowded].sum()))
+
+
+def _unseen(graph: Graph) -> Numbers:
+    return np.full(int(graph.seats.max(initial=0)) // 2 + 1, -1)
+
+
+def _parts(graph: Graph, nodes: Numbers, unseen: Numbers) -> Numbers:
+    parts = np.empty(len(nodes), np.int64)
+    kernels.independent_parts(graph, nodes, unseen, parts)
+    return parts
+
+
+def _lanes(block: Numbers, parts: Numbers, sizes: Numbers, count: int) -> list[Numbers]:
+    """Deal whole parts into about `count` lanes of equal work, the heaviest part first."""
+    weights = np.bincount(parts, sizes).astype(np.int64)
+    heaviest = (-weights).argsort()
+    lane_of = np.empty(len(weights), np.int64)
+    lane_of[heaviest] = (np.cumsum(weights[heaviest]) - weights[heaviest]) * count // (weights.sum() + 1)
+    lanes = lane_of[parts]
+    return [block[lanes == lane] for lane in np.unique(lanes)]

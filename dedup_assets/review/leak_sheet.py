@@ -1,0 +1,76 @@
+"""Possible leaks out to a person as a CSV file, and the verdicts back."""
+
+import re
+from collections.abc import Sequence
+from itertools import starmap
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from dedup_assets.errors import DedupError
+from dedup_assets.review.word_diff import around
+from dedup_assets.runtime.workers import Workers
+from dedup_assets.store.published import Published
+from dedup_assets.store.records import read_table
+from dedup_assets.store.sheets import LONGEST_CELL, read_sheet
+from dedup_assets.store.verdicts import CLEAN, LEAK, ByPair, pair_key
+
+_DOUBT = ["semantic", "ngram", "field", "substring", "near", "exact"]
+_PAIR = re.compile(r"p[0-9a-f]{32}")
+_KEYS = ("item_key", "text_key")
+
+
+def open_pairs(result: Published, count: int, workers: Workers) -> dict[str, list[object]]:
+    """Return the columns for the pairs that no person has judged, those that most need it first."""
+    leaks = _leaks(result).filter(
+        pl.col("layer") != "cluster", ~pl.col("judge").fill_null("").str.starts_with("person")
+    )
+    semantic = pl.col("layer") == "semantic"
+    leaks = leaks.sort(
+        pl.col("layer").replace_strict(_DOUBT, range(len(_DOUBT))),
+        pl.col("verdict").is_in([LEAK, CLEAN]).fill_null(False),
+        pl.when(semantic).then((pl.col("score") - 0.5).abs()).otherwise("score"),
+        *_KEYS,
+    )
+    leaks = leaks.unique(_KEYS, keep="first", maintain_order=True).head(count)
+    if not len(leaks):
+        raise DedupError("There is no possible leak that a person has not judged.")
+    names = ["eval_set", "eval_id", "eval_snapshot"]
+    items = pl.DataFrame(read_table(result.folder / "evaluation"))
+    records = pl.DataFrame(read_table(result.folder / "decisions", ["id"])).with_row_index("record")
+    leaks = leaks.join(items, on=names, nulls_equal=True, maintain_order="left")
+    leaks = leaks.join(records, left_on="train_id", right_on="id", maintain_order="left")
+    texts = result.records().take_texts(leaks["record"].to_numpy().astype(np.int64), workers).to_pylist()
+    return {
+        **leaks.select("eval_set", "eval_id", "train_id", "layer", pl.col("score").round(3)).to_dict(as_series=False),
+        "item": [text[: LONGEST_CELL // 2] for text in leaks["text"]],
+        "training_text": list(map(around, texts, leaks["evidence"])),
+        "evidence": leaks["evidence"].to_list(),
+        "leak": [""] * len(leaks),
+        "judge": [""] * len(leaks),
+        "pair": list(starmap(pair_key, leaks.select(_KEYS).rows())),
+    }
+
+
+def read_verdicts(paths: Sequence[Path], name: str | None) -> ByPair:
+    """Return the answered rows. A row's own `judge` comes before `name`."""
+    found: ByPair = {}
+    for row in (row for path in paths for row in read_sheet(path, ["pair", "leak"])):
+        if (answer := row.answer("leak", [LEAK], [CLEAN])) is not None:
+            if not _PAIR.fullmatch(pair := row["pair"].strip()):
+                raise row.fault('the column "pair" has been changed. It must stay as dedup judge wrote it')
+            verdict = LEAK if answer else CLEAN, f"person {row['judge'].strip() or name or ''}".strip()
+            if found.setdefault(pair, verdict)[0] != verdict[0]:
+                raise row.fault("another row has the opposite verdict on this pair")
+    if not found:
+        raise DedupError('No row has a verdict. Write yes or no under "leak".')
+    return found
+
+
+def _leaks(result: Published) -> pl.DataFrame:
+    result.require_intact("records/", "evaluation/", "leaks/", "decisions/")
+    leaks = pl.DataFrame(read_table(result.folder / "leaks"))
+    if "verdict" not in leaks.columns:
+        raise DedupError("This result is from an earlier version. Make it again first, with dedup backfill.")
+    return leaks

@@ -1,0 +1,53 @@
+"""report.html: one file, which loads nothing and runs only its own script."""
+
+import base64
+import hashlib
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from dedup_assets.review import REMOVALS
+from dedup_assets.review.changes import fate
+from dedup_assets.review.fates import KINDS
+from dedup_assets.review.rules_in_words import rules_in_words
+
+_FOLDER = Path(__file__).with_name("templates")
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=FileSystemLoader(_FOLDER),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"n": "{:,}".format, "percent": "{:.1%}".format}
+    templates.globals |= {"REMOVALS": REMOVALS, "KINDS": KINDS, "fate": fate, "rules_in_words": rules_in_words}
+    return templates
+
+
+def report_page(report: Mapping[str, Any], exhibits: Mapping[str, Any], checks: Mapping[str, tuple[bool, str]]) -> str:
+    """Return the page. `checks` says of each whether it passed, and what it found."""
+    script = (_FOLDER / "labelling.js").read_text(encoding="utf-8")
+    return (
+        _templates()
+        .get_template("report.html")
+        .render(
+            report=report,
+            checks=checks,
+            script=Markup(script),
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+            **exhibits,
+        )
+    )
+
+
+def notebook_summary(report: Mapping[str, Any]) -> str:
+    """Return the counts as a fragment of HTML."""
+    return _templates().get_template("notebook.html").render(report=report)

@@ -1,0 +1,78 @@
+"""A result, opened to be explained or exported."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from dedup_assets.corpus.stored_index import FIXED_VIEW
+from dedup_assets.errors import DedupError
+from dedup_assets.matching.collection import Collection
+from dedup_assets.runtime.workers import Workers
+from dedup_assets.settings import Settings
+from dedup_assets.store.files import read_json
+from dedup_assets.store.published import Published
+from dedup_assets.store.records import Records
+
+Decision = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ResultView:
+    """`folder` has the outputs, and `texts` the records under the fixed rules."""
+
+    folder: Path
+    records: Records
+    texts: Path
+    published: Published | None = None
+
+    @classmethod
+    def open(cls, path: Path) -> "ResultView":
+        """Open `DIR/SNAPSHOT`."""
+        result = Published.open(path)
+        result.require_intact("records/", "decisions/", "kept/", "report.json")
+        return cls(result.folder, result.records(), result.folder / "index" / "texts", result)
+
+    @cached_property
+    def report(self) -> dict[str, Any]:
+        """Its report."""
+        report: dict[str, Any] = read_json(self.folder / "report.json")
+        return report
+
+    @cached_property
+    def settings(self) -> Settings:
+        """The settings that made it."""
+        return Settings.model_validate(self.report["settings"])
+
+    @cached_property
+    def collection(self) -> Collection:
+        """Its records under the fixed rules."""
+        return Collection.open(self.texts, FIXED_VIEW)
+
+    def scan(self, table: str) -> pl.LazyFrame:
+        """Open one of its tables."""
+        return pl.scan_parquet(sorted((self.folder / table).glob("*.parquet")), glob=False, hive_partitioning=False)
+
+    def decisions(self, *ids: str) -> list[Decision]:
+        """Return the decisions of some records, each with its `record` number."""
+        found = self.scan("decisions").with_row_index("record").filter(pl.col("id").is_in(ids)).collect()
+        rows = {row["id"]: row for row in found.to_dicts()}
+        if missing := [name for name in ids if name not in rows]:
+            like = (
+                self.scan("decisions")
+                .filter(pl.col("id").str.contains(missing[0], literal=True))
+                .head(3)
+                .collect()["id"]
+            )
+            hint = f" There are: {', '.join(like)}" if len(like) else ""
+            raise DedupError(f'No record of the snapshot "{self.report["snapshot"]}" has the id "{missing[0]}".{hint}')
+        return [rows[name] for name in ids]
+
+    def texts_of(self, *decisions: Decision) -> list[str]:
+        """Return their original texts."""
+        records = np.array([each["record"] for each in decisions], np.int64)
+        texts: list[str] = self.records.take_texts(records, Workers(2)).to_pylist()
+        return texts

@@ -1,0 +1,141 @@
+import shutil
+import tomllib
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from dedup_assets.engine.plan import plan_from_store
+from dedup_assets.store.sheets import read_sheet
+from dedup_assets_tests.support import carry_out, command, rows
+
+MARKUP = '</script><script>window.ran=1</script><img src="http://127.0.0.1:9/x" onerror="window.ran=1"> {{7*7}}'
+FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (path := shutil.which("chromium")):
+        pytest.skip("chromium is not on the path")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
+
+
+@contextmanager
+def opened(browser, result, width=1280):
+    """The page must load nothing but itself, and raise no error."""
+    address, seen = (result.path / "report.html").as_uri(), []
+    with browser.new_context(viewport={"width": width, "height": 800}) as context:
+        page = context.new_page()
+        page.on("request", lambda request: seen.append(request.url))
+        page.on("pageerror", lambda error: seen.append(str(error)))
+        page.on("console", lambda message: seen.append(message.text))
+        page.goto(address)
+        yield page
+    assert {each for each in seen if not each.startswith("blob:")} == {address}
+
+
+def download(page, name, folder):
+    with page.expect_download() as started:
+        page.click(f'[data-file="{name}"]')
+    started.value.save_as(folder / name)
+    return folder / name
+
+
+def test_pairs_are_labelled_by_keyboard_and_calibrate_reads_the_download(browser, site, prose):
+    records = []
+    for number in range(44):
+        text = f'=SUM(1) "a;b"\n{prose.line(200)}'
+        copy = prose.changed(text, 1 if number % 2 else 5)
+        records += rows(f"{'same' if number % 2 else 'other'}{number}-", [text, copy])
+    with opened(browser, site.run(records)) as page:
+        page.locator("#threshold [data-kind]").first.focus()
+        for _ in range(page.locator("#threshold [data-kind]").count()):
+            page.keyboard.press("y" if page.locator(":focus .id").first.inner_text().startswith("same") else "n")
+        page.reload()
+        path = download(page, "pairs.csv", site.path)
+    texts, labelled = {each["id"]: each["text"] for each in records}, read_sheet(path, ["left", "duplicate"])
+    assert len(labelled) >= 40
+    assert all(row["left"] == texts[row["left_id"]] for row in labelled)
+    assert all(row.answer("duplicate") == row["left_id"].startswith("same") for row in labelled)
+    assert '"=' not in path.read_text()
+    done = command("calibrate", path, "--out", site.path / "fitted.toml")
+    assert done.returncode == 0, done.stderr
+    fitted = tomllib.loads((site.path / "fitted.toml").read_text())
+    assert {each[0] for each in texts.keys() - site.run(records, fitted).kept} == {"s"}
+
+
+def test_a_pinned_pair_stays_in_reruns_until_the_pin_is_undone(browser, site, prose):
+    text = prose.line(200)
+    records = rows("r", [text, prose.changed(text)])
+    result = site.run(records)
+    assert len(result.kept) == 1
+    with opened(browser, result) as page:
+        page.locator("#removals [data-mark=p]").click()
+        path = download(page, "pins.csv", site.path)
+    assert command("pin", result.path, path).returncode == 0
+    assert result.kept == {"r0", "r1"}
+    assert result.report["previous_run"]["records"] == {"now_kept": 1}
+    assert site.run([*records, *rows("copy", [text + " More."])], {"near.threshold": 0.7}).kept >= {"r0", "r1"}
+    assert command("check", result.path).returncode == 0
+    assert command("pin", result.path, "--undo").returncode == 0
+    assert len(result.kept) == 1
+
+
+def test_marks_on_leaks_and_phrases_reach_the_judge_step_and_the_allowlist(browser, site, prose):
+    item, stock = prose.line(60), prose.line(15)
+    records = [
+        *rows("leak", [f"{prose.line(50)} {' '.join(item.split()[:14])} {prose.line(50)}"]),
+        *rows("stock", [f"{prose.line(50)} {stock} {prose.line(50)}" for _ in range(12)]),
+    ]
+    settings = site.against("quiz", [item, f"{prose.line(40)} {stock}"])
+    result = site.run(records, settings)
+    assert len(result.kept) == 12
+    with opened(browser, result) as page:
+        assert page.locator("#leaks mark").first.inner_text().split() == item.split()[:14]
+        page.locator("#leaks [data-kind]").focus()
+        for key in "yku", "ny":
+            page.keyboard.type(key)
+        leaks, allowlist = (download(page, name, site.path) for name in ("leaks.csv", "allowlist.txt"))
+    assert command("judge", result.path, "--read", leaks).returncode == 0
+    carry_out(plan_from_store(site.output, "default"))
+    assert len(result.kept) == 13
+    assert site.run(records, settings | {"decontam.allowlist": allowlist}).kept == {"leak0"}
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_markup_and_every_script_are_shown_as_text(browser, site, prose, width):
+    arabic = " ".join("".join(prose.choices("ابتثجحخدذرزسشصضطظعغفقكلمنهوي", k=5)) for _ in range(150))
+    chinese = "".join(chr(prose.randrange(0x4E00, 0x9000)) for _ in range(300))
+    hostile = f"{MARKUP} {prose.line(150)}"
+    records = [
+        *rows(MARKUP, [hostile, hostile + " End."], source=MARKUP, label=MARKUP),
+        {"id": "other label", "text": hostile, "source": MARKUP, "label": "b"},
+        *rows("ar", [arabic, "مرحبا " + arabic], source="b"),
+        *rows("zh", [chinese, chinese[:5] + "一" + chinese[6:]], source="b"),
+    ]
+    with opened(browser, site.run(records, site.against("quiz", [MARKUP])), width) as page:
+        assert page.evaluate("[window.ran, document.images.length, document.scripts.length]") == [None, 0, 2]
+        assert MARKUP in page.inner_text("#overview")
+        assert MARKUP in page.inner_text("#leaks")
+        assert page.locator("#removals .text", has_text="مرحبا").evaluate("e => e.matches(':dir(rtl)')")
+        changed = page.locator("#removals .card", has_text="zh0").locator("del, ins").all_inner_texts()
+        assert set(changed) == {"一", chinese[5]}
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+
+
+def test_no_text_is_in_the_reports_of_a_confidential_corpus(site, prose):
+    text, footer, item, stock = prose.line(200), prose.line(60), prose.line(30), prose.line(15)
+    texts = [text, prose.changed(text), f"{prose.line(40)} {item}"]
+    texts += [f"{prose.page(4)} {stock} {prose.line(20)}\n{footer}" for _ in range(60)]
+    records = [each | {"label": prose.word()} for each in rows("r", texts)]
+    words = {word for each in records for word in [*each["text"].split(), each["label"]] if len(word) > 6}
+
+    def shown(settings):
+        result = site.run(records, site.against("quiz", [item, f"{prose.line(40)} {stock}"]) | settings)
+        assert result.report["near_dup_removed"] == result.report["decontam_removed"] == 1
+        both = (result.path / "report.html").read_text() + (result.path / "report.json").read_text()
+        return {word for word in words if word in both}
+
+    assert len(shown({})) > 100
+    assert shown({"report.text": False}) == set()
