@@ -18,7 +18,7 @@ from dedup_assets.matching.collection import Collection
 from dedup_assets.runtime.workers import Workers
 from dedup_assets.settings import load_settings
 from dedup_assets.store.output import Output
-from dedup_assets.text.tokens import View
+from dedup_assets.text.view import View
 
 ROOT = Path(__file__).parents[1]
 DEDUP = str(Path(sys.executable).with_name("dedup"))

@@ -23,7 +23,7 @@ from dedup_assets.settings import Settings
 from dedup_assets.settings.model import Location
 from dedup_assets.store.output import Output
 from dedup_assets.store.records import FILE, FILE_HASH, Records, Shard, filtered, read_table
-from dedup_assets.text.tokens import View
+from dedup_assets.text.view import View
 
 _MOST_ALIKE = 50  # sampled from the records that share one lowest shingle
 _WORDS_SHOWN = 12

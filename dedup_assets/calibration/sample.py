@@ -23,7 +23,7 @@ from dedup_assets.settings import Settings
 from dedup_assets.stages.meaning import own_text, write_vectors
 from dedup_assets.stages.sources import test_of, view_of
 from dedup_assets.store.published import Published
-from dedup_assets.text.tokens import View
+from dedup_assets.text.view import View
 
 Stage = Literal["near", "semantic"]
 

@@ -94,7 +94,7 @@ def _within(step: StageContext, rules: Rules, pairs: pa.Table) -> tuple[Scores, 
     scores[textless], same[textless] = 1, True
     if conditions.days is not None:
         scores[~within_gap(step.days[numbers(pairs["record"])], step.days[kept, 0], conditions.max_gap)] = FAILED
-    if passes := conditions.referee:
+    if passes := conditions.pair_filter:
         scores[[row for row in np.flatnonzero((scores >= 0) & ~same) if not passes(records[row], kept[row])]] = FAILED
     return scores, same
 

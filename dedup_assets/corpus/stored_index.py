@@ -28,7 +28,7 @@ from dedup_assets.store.published import Published
 from dedup_assets.store.records import read_table, table_parts
 from dedup_assets.text.normalization import RULES_VERSION
 from dedup_assets.text.strings import spooled
-from dedup_assets.text.tokens import View
+from dedup_assets.text.view import View
 
 FIXED_VIEW = View()
 FIXED_SCHEME = Scheme(width=5, bands=21, rows=6, min_tokens=20)

@@ -32,7 +32,7 @@ from dedup_assets.store.stage_files import StageOutput
 from dedup_assets.store.text_cache import TextCache
 from dedup_assets.text.spans import locate
 from dedup_assets.text.strings import spooled
-from dedup_assets.text.tokens import View
+from dedup_assets.text.view import View
 
 Value = TypeVar("Value")
 
@@ -259,8 +259,8 @@ class StageContext:
     def conditions(self, rules: Rules) -> Conditions:
         """Return those tests and the time gap, as clustering takes them."""
         tests, read, gap = self.second_tests(rules), self.reader(rules), rules.scope.max_time_gap
-        referee = (lambda record, leader: tests.passes(read(record), read(leader))) if tests.any else None
-        return Conditions(referee, None if gap is None else self.days, gap or 0)
+        pair_filter = (lambda record, leader: tests.passes(read(record), read(leader))) if tests.any else None
+        return Conditions(pair_filter, None if gap is None else self.days, gap or 0)
 
     def earlier(self, snapshot: str) -> StoredIndex:
         """Open another snapshot for searching."""

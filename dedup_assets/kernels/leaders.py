@@ -36,7 +36,7 @@ class Roles(NamedTuple):
     founders_lead: bool  # the other nodes lead if they join nobody
     everyone_leads: bool
     max_tests: int
-    referee: int  # the address of a last test on two records, or 0
+    pair_filter: int  # the address of a last test on two records, or 0
     shortlist: int  # how many of the most similar leaders it is asked about
 
 
@@ -188,7 +188,9 @@ def join_leaders(
                     elif score >= 0:
                         listed = enlist(best, scores, listed, leader, score)
         chosen = 0
-        while chosen < listed and roles.referee and not ask(roles.referee, record, roles.records[best[chosen]], 0):
+        while (
+            chosen < listed and roles.pair_filter and not ask(roles.pair_filter, record, roles.records[best[chosen]], 0)
+        ):
             chosen += 1
         joined = chosen < listed
         if listed:

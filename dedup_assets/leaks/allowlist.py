@@ -10,7 +10,7 @@ from dedup_assets.errors import DedupError
 from dedup_assets.leaks.fields import SHORTEST
 from dedup_assets.matching.collection import Collection
 from dedup_assets.runtime.workers import Workers
-from dedup_assets.text.tokens import View
+from dedup_assets.text.view import View
 
 _FORCED = "!"
 

@@ -13,7 +13,7 @@ from dedup_assets.matching.passages import describe
 from dedup_assets.runtime.workers import Workers
 from dedup_assets.store.texts import PART_BREAK
 from dedup_assets.text.spans import locate
-from dedup_assets.text.tokens import View
+from dedup_assets.text.view import View
 
 SHORTEST = 8  # tokens of a field that is looked for inside records
 MANY_ITEMS = 5

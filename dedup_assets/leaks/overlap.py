@@ -60,7 +60,7 @@ def _phrase_keys(phrases: Collection, widths: Numbers) -> Keys:
     return np.concatenate([np.empty(0, np.uint64), *found])
 
 
-class Search:
+class OverlapIndex:
     """The windows of some fields. Arrays of windows are in the order of their starts."""
 
     def __init__(self, fields: Fields, allowlist: Allowlist) -> None:
@@ -95,7 +95,7 @@ class Search:
 
     def count(
         self, collection: Collection, records: Numbers, families: Numbers, most: int, workers: Workers
-    ) -> "Counted":
+    ) -> "OverlapSearch":
         """Count the training families that have each window. Over `most` make it a stock phrase."""
         order = np.lexsort([records, families])
         records, families = records[order], families[order]
@@ -113,7 +113,7 @@ class Search:
         workers.run(tally, list(map(slice, cuts, [*cuts[1:], len(records)])) if len(self.key) else [])
         counts = sum((each[:, 0] for each in tallies), np.zeros(len(self._cleared), np.uint32))
         worth = self._worth(counts, most)
-        return Counted(
+        return OverlapSearch(
             self, np.isin(np.arange(len(collection)), records[touched]), counts, self._needles(counts, worth)
         )
 
@@ -210,10 +210,10 @@ class Search:
 
 
 @dataclass(frozen=True)
-class Counted:
+class OverlapSearch:
     """A search that knows which windows are stock phrases. Only the `touched` records have any window."""
 
-    search: Search
+    search: OverlapIndex
     touched: Flags
     families: Hashes
     needles: Needles

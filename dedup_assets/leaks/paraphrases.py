@@ -18,7 +18,8 @@ Embed = Callable[[Sequence[str], Sequence[int]], Vectors]
 
 SIZES = (120, 240, 480, 960)  # of windows, in characters
 WORTH_JUDGING = -3.0  # log odds
-_WEIGHTS, _CUT = (15, 20, 7, 5), 11.25  # of `Search.measures`, chosen on rewritten GSM8K and HumanEval items together
+# Of `ParaphraseSearch.measures`, chosen on rewritten GSM8K and HumanEval items together.
+_WEIGHTS, _CUT = (15, 20, 7, 5), 11.25
 
 _BREAK = re.compile(r"(?<=[.!?。！？])\s+|(?<=[。！？])|\s*\n\s*")
 _PARAGRAPH = re.compile(r"\S[^\n]*")
@@ -87,7 +88,7 @@ def _runs(text: str, size: int) -> Iterable[tuple[int, int]]:
         start = nearest_edge((start + end) // 2, start)
 
 
-class Search:
+class ParaphraseSearch:
     """Takes the training windows in batches, and then scores the candidates against what it has seen."""
 
     def __init__(self, fields: Sequence[str], items: Numbers, embed: Embed, owners: Sequence[int]) -> None:

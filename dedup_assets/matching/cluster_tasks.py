@@ -23,7 +23,7 @@ _UNITS_PER_WORD = 30  # of a sketch at most, times the threshold: a low one take
 _TASKS_PER_BLOCK, _LANES_PER_THREAD = 4, 4
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
 
-Referee = Callable[[int, int], bool]
+PairFilter = Callable[[int, int], bool]
 
 
 class Task(NamedTuple):
@@ -76,7 +76,7 @@ class ClusterTaskRunner:
     collection: Collection
     others: Collection
     test: Test
-    referee: Referee | None
+    pair_filter: PairFilter | None
     workers: Workers
 
     def __call__(self, task: Task) -> Settled:
@@ -85,14 +85,14 @@ class ClusterTaskRunner:
 
         def answer(record: int, leader: int) -> bool:
             try:
-                return bool(self.referee and self.referee(record, leader))
+                return bool(self.pair_filter and self.pair_filter(record, leader))
             except BaseException as error:  # it cannot pass through the kernel
                 errors.append(error)
                 return True
 
         callback = _CALLBACK(answer)
-        if self.referee:
-            roles = roles._replace(referee=ctypes.cast(callback, ctypes.c_void_p).value or 0)
+        if self.pair_filter:
+            roles = roles._replace(pair_filter=ctypes.cast(callback, ctypes.c_void_p).value or 0)
         graph, threads = _renumbered(graph, self.workers), self.workers.threads
         taken = np.zeros((int(graph.seats.max()) | FRINGE) + 1, np.int64)
         for rows in slices(len(graph.seats)):

@@ -8,19 +8,19 @@ from dedup_assets.kernels.jit import Flags, Keys, Numbers, Scores
 from dedup_assets.kernels.leaders import Roles
 from dedup_assets.kernels.overlap import Test
 from dedup_assets.matching.buckets import Buckets, ScopedRecords, find_buckets
-from dedup_assets.matching.cluster_tasks import ClusterTaskRunner, Referee, Task, independent_tasks, part_of, seated
+from dedup_assets.matching.cluster_tasks import ClusterTaskRunner, PairFilter, Task, independent_tasks, part_of, seated
 from dedup_assets.matching.index import KeyIndex
 from dedup_assets.runtime.workers import Workers
 
 MAX_TESTS = 500  # for one record, in crowded buckets
-SHORTLIST = 8  # the most similar leaders, on which a referee is asked
+SHORTLIST = 8  # the most similar leaders, on which the pair filter is run
 
 
 @dataclass(frozen=True)
 class Conditions:
     """What a pair must meet besides the exact test. Arrays have an entry for each record of their collection."""
 
-    referee: Referee | None = None  # is given a record and its would-be leader
+    pair_filter: PairFilter | None = None  # is given a record and its would-be leader
     days: Scores | None = None  # rows of a record's own day, and the first and last of its exact copies
     max_gap: float = 0
     simhashes: tuple[Keys, Keys] | None = None  # of the party, and of the outside one
@@ -110,7 +110,7 @@ def _settle(
     scopes = np.concatenate([each.scopes for each in parties])
     sizes = np.concatenate([each.collection.sizes[each.records] for each in parties])
     simhashes = hashes and np.concatenate([hashes[1][parties[0].records], hashes[0][parties[-1].records]])
-    shortlist = 1 if not conditions.referee else len(parties[0].records) if conditions.exhaustive else SHORTLIST
+    shortlist = 1 if not conditions.pair_filter else len(parties[0].records) if conditions.exhaustive else SHORTLIST
 
     def task_of(own: Numbers) -> Task:
         roles = Roles(
@@ -125,13 +125,13 @@ def _settle(
             founders_lead=not outside,
             everyone_leads=sides is not None,
             max_tests=1 << 62 if conditions.exhaustive else MAX_TESTS,
-            referee=0,
+            pair_filter=0,
             shortlist=shortlist,
         )
         return Task(roles, part_of(graph, nodes[own], workers), sizes[own])
 
     in_task = Workers(1 if workers.cluster else workers.threads, workers.memory, scratch=workers.scratch)
-    settle = ClusterTaskRunner(scoped.collection, parties[0].collection, test, conditions.referee, in_task)
+    settle = ClusterTaskRunner(scoped.collection, parties[0].collection, test, conditions.pair_filter, in_task)
     leaders, scores, refused = np.empty(len(nodes), np.int64), np.empty(len(nodes)), np.empty(len(nodes), np.bool_)
     tasks, capped = independent_tasks(graph, nodes, records, sizes, outsiders), 0
     for own, found in zip(tasks, workers.spread(settle, map(task_of, tasks), len(tasks)), strict=True):

@@ -16,7 +16,8 @@ from dedup_assets.kernels.strings import same_rows
 from dedup_assets.matching.index import KeyIndex
 from dedup_assets.runtime.memory import mapped
 from dedup_assets.runtime.workers import Workers, batches, slices
-from dedup_assets.text.tokens import Prepared, View, prepare
+from dedup_assets.text.tokens import Prepared, prepare
+from dedup_assets.text.view import View
 
 _BATCH_UNITS = 1 << 21
 _UNITS_PER_RECORD = 64  # what a record costs, however short it is

@@ -12,7 +12,8 @@ from dedup_assets.kernels.tokens import FLAG_BITS
 from dedup_assets.rules.measures import Wording
 from dedup_assets.store.texts import PART_BREAK
 from dedup_assets.text.normalization import settle
-from dedup_assets.text.tokens import View, prepare
+from dedup_assets.text.tokens import prepare
+from dedup_assets.text.view import View
 
 _GAPS = re.compile(r"[\W_]+")
 # A look ahead at the first character makes a search two or three times as fast.

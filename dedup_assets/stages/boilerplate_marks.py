@@ -16,7 +16,7 @@ from dedup_assets.stages.normalized_text import views
 from dedup_assets.stages.sources import view_of, window_of
 from dedup_assets.store.stage_files import Facts
 from dedup_assets.text.spans import locate
-from dedup_assets.text.tokens import View
+from dedup_assets.text.view import View
 
 _SCHEMA = pa.schema(
     {

@@ -19,7 +19,7 @@ from dedup_assets.settings import Rules
 from dedup_assets.stages.sources import view_of
 from dedup_assets.store.files import fingerprint
 from dedup_assets.store.stage_files import Facts
-from dedup_assets.text.tokens import View
+from dedup_assets.text.view import View
 
 _SCHEMA = pa.schema({"record": pa.uint32(), "holder": pa.uint32()})
 

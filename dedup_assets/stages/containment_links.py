@@ -10,7 +10,7 @@ from dedup_assets.engine.context import StageContext, numbers
 from dedup_assets.kernels.jit import Flags, Numbers, Scores
 from dedup_assets.kernels.overlap import FAILED
 from dedup_assets.matching.buckets import own_buckets
-from dedup_assets.matching.cluster_tasks import Referee
+from dedup_assets.matching.cluster_tasks import PairFilter
 from dedup_assets.matching.clustering import Matches, cluster
 from dedup_assets.matching.containment import verified_holders
 from dedup_assets.matching.minhash import is_long_enough
@@ -82,7 +82,7 @@ class ContainmentJudge:
         found = found.where(np.isin(found.records, removable[~self._ambiguous(removable)]))
         found = found.where(self._in_reach(found.records, found.partners))
         gone: dict[int, int] = {}
-        passes = self._referee()
+        passes = self._pair_filter()
         for row, (record, holder) in enumerate(zip(found.records.tolist(), found.partners.tolist(), strict=True)):
             if record not in gone and holder not in gone and passes(record, holder):
                 gone[record] = row
@@ -90,7 +90,7 @@ class ContainmentJudge:
 
     def verify(self, records: Numbers, holders: Numbers) -> Scores:
         """Judge pairs from scratch, by every test that a removal must pass."""
-        collection, passes = self.step.marked(self.rule.view), self._referee()
+        collection, passes = self.step.marked(self.rule.view), self._pair_filter()
         scores = score_pairs(collection, records, collection, holders, self.rule.test, self.step.workers)
         scores[~self._in_reach(records, holders) | ~is_long_enough(collection, records, self.rule.scheme)] = FAILED
         scores[[row for row in np.flatnonzero(scores >= 0) if not passes(records[row], holders[row])]] = FAILED
@@ -128,7 +128,7 @@ class ContainmentJudge:
             allowed &= step.standings[holders, explicit - 1] <= step.standings[records, explicit - 1]
         return allowed if gap is None else allowed & within_gap(step.days[records], step.days[holders, 0], gap)
 
-    def _referee(self) -> Referee:
+    def _pair_filter(self) -> PairFilter:
         tests, read = self.step.second_tests(self.rules).for_containment(), self.step.reader(self.rules)
         scopes, needed = self.step.column("exact_groups", "scope"), tests.any
 

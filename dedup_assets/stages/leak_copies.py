@@ -44,10 +44,10 @@ def _copies(step: StageContext, rules: Rules, records: Numbers, items: pa.Table)
     )
     tests, read = replace(step.second_tests(rules), removing=False), step.reader(rules)
 
-    def referee(record: int, item: int) -> bool:
+    def pair_filter(record: int, item: int) -> bool:
         return tests.passes(read(record), ComparedText(items["text"][item].as_py(), view.fold_case))
 
-    conditions = Conditions(referee if tests.any else None, exhaustive=True)
+    conditions = Conditions(pair_filter if tests.any else None, exhaustive=True)
     by_id = pc.sort_indices(items, [("eval_id", "ascending")]).to_numpy().astype(np.int64)
     for name in items["eval_set"].unique():
         outside = ScopedRecords.unscoped(prepared, by_id[pc.equal(items["eval_set"], name).to_numpy()[by_id]])

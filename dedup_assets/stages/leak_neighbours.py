@@ -9,7 +9,7 @@ import pyarrow as pa
 from dedup_assets.engine.context import StageContext, table_of
 from dedup_assets.engine.plan import Plan
 from dedup_assets.leaks.fields import MANY_ITEMS
-from dedup_assets.leaks.paraphrases import WORTH_JUDGING, Search, window_size, windows
+from dedup_assets.leaks.paraphrases import WORTH_JUDGING, ParaphraseSearch, window_size, windows
 from dedup_assets.runtime.workers import batches
 from dedup_assets.semantic.vectors import owner_of, pooled
 from dedup_assets.stages.leak_overlaps import fields_of, items_of
@@ -54,7 +54,9 @@ def _search(step: StageContext) -> tuple[list[tuple[object, ...]], list[tuple[in
         fields.owners.group_by("field").min().sort("field")["item"].to_numpy()[chosen],
     )
     owners = list(map(owner_of, items["text"].take(firsts).to_pylist()))
-    search = Search(texts, firsts, lambda texts, owners: pooled(model.embed(texts, owners, step.workers)), owners)
+    search = ParaphraseSearch(
+        texts, firsts, lambda texts, owners: pooled(model.embed(texts, owners, step.workers)), owners
+    )
     lengths = pl.DataFrame({"set": items["eval_set"].take(firsts), "length": list(map(len, texts))})
     sizes = sorted({window_size(each["length"].to_numpy()) for each in lengths.partition_by("set")})
 

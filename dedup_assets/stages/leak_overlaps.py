@@ -10,7 +10,7 @@ from dedup_assets.engine.context import StageContext, numbers
 from dedup_assets.kernels.jit import Numbers
 from dedup_assets.leaks.allowlist import Allowlist
 from dedup_assets.leaks.fields import SHORTEST, Fields, parts_of, token_keys
-from dedup_assets.leaks.overlap import Counted, Search
+from dedup_assets.leaks.overlap import OverlapIndex, OverlapSearch
 from dedup_assets.matching.collection import Collection
 from dedup_assets.runtime.workers import Workers
 from dedup_assets.store.records import read_table
@@ -44,7 +44,7 @@ def fields_of(step: StageContext) -> Fields:
 
 
 def build(step: StageContext) -> Facts:
-    """Search every distinct training text, removed ones too."""
+    """OverlapIndex every distinct training text, removed ones too."""
     decontam = step.settings.decontam
     overlaps, spans, phrases = OVERLAP.empty_table(), _SPAN.empty_table(), _PHRASE.empty_table()
     popular: list[dict[str, object]] = []
@@ -75,11 +75,11 @@ def build(step: StageContext) -> Facts:
     return {"overlaps": len(overlaps), "ignored_phrases": len(phrases), "popular_fields": popular}
 
 
-def counted(step: StageContext, allowlist: str, families: Numbers) -> Counted:
+def counted(step: StageContext, allowlist: str, families: Numbers) -> OverlapSearch:
     """Prepare the search. `families` has that of each distinct text."""
 
-    def count() -> Counted:
-        search = Search(fields_of(step), Allowlist.of(allowlist, step.folder))
+    def count() -> OverlapSearch:
+        search = OverlapIndex(fields_of(step), Allowlist.of(allowlist, step.folder))
         most = step.settings.decontam.max_families
         return search.count(step.collection(FIXED_VIEW), step.distinct, families, most, step.workers)
 

@@ -16,7 +16,8 @@ from dedup_assets.stages.sources import view_of
 from dedup_assets.store.records import Records, Shard
 from dedup_assets.store.stage_files import Facts
 from dedup_assets.text.normalization import RULES_VERSION, describe_rules
-from dedup_assets.text.tokens import Prepared, View, prepare
+from dedup_assets.text.tokens import Prepared, prepare
+from dedup_assets.text.view import View
 
 
 def views(step: StageContext) -> dict[View, Flags]:

@@ -10,7 +10,7 @@ import numpy as np
 from dedup_assets.kernels.jit import Flags, Numbers, Scores
 from dedup_assets.kernels.overlap import Test
 from dedup_assets.settings import Rules, Settings
-from dedup_assets.text.tokens import View
+from dedup_assets.text.view import View
 
 
 def view_of(rules: Rules) -> View:

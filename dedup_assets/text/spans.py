@@ -12,7 +12,8 @@ from dedup_assets.kernels.tokens import last_bytes
 from dedup_assets.runtime.workers import batches
 from dedup_assets.text.normalization import alphabet, foreign_runs, settle_run
 from dedup_assets.text.strings import strings_of
-from dedup_assets.text.tokens import PIECE_BYTES, View, find_units, fold_texts
+from dedup_assets.text.tokens import PIECE_BYTES, find_units, fold_texts
+from dedup_assets.text.view import View
 
 
 def locate(texts: pa.Array, view: View, spans: Numbers) -> Numbers:

@@ -1,7 +1,6 @@
 """Text to what every comparison uses: a SHA-256, and hashed units."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -16,22 +15,9 @@ from dedup_assets.runtime.workers import batches
 from dedup_assets.text.digests import write_digests
 from dedup_assets.text.normalization import alphabet, settle
 from dedup_assets.text.strings import strings_of
+from dedup_assets.text.view import View
 
 PIECE_BYTES = 1 << 20  # text is folded, hashed and tokenised while it is still in the cache
-
-
-@dataclass(frozen=True)
-class View:
-    """One way to normalise text and cut it into units."""
-
-    fold_case: bool = True
-    collapse: bool = True
-    unit: Literal["word", "char", "code"] = "word"
-
-    @property
-    def name(self) -> str:
-        """A name for files and tables."""
-        return "-".join([self.unit, *["cased"] * (not self.fold_case), *["spaced"] * (not self.collapse)])
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dedup_assets.text.tokens import View, fold_texts, prepare
+from dedup_assets.text.tokens import fold_texts, prepare
+from dedup_assets.text.view import View
 from dedup_assets_tests import reference
 
 TRICKY = (

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from dedup_assets.kernels.tokens import FLAG_BITS, LINE_START
 from dedup_assets.text.spans import locate
-from dedup_assets.text.tokens import View
+from dedup_assets.text.view import View
 from dedup_assets_tests import reference
 from dedup_assets_tests.support import collect, units_of
 

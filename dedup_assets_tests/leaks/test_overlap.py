@@ -63,7 +63,7 @@ def search(items, records, families, allowed, tmp_path, in_full=True, threads=1)
         collect(list(map(" ".join, records))),
         np.arange(len(records)),
     )
-    counted = overlap.Search(fields, Allowlist.of(" ".join(allowed), tmp_path)).count(
+    counted = overlap.OverlapIndex(fields, Allowlist.of(" ".join(allowed), tmp_path)).count(
         collection, everyone, np.array(families), MOST, Workers(threads)
     )
     found, _ = counted.overlaps(collection, everyone, np.full(len(records), in_full), Workers(threads))

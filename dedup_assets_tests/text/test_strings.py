@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from dedup_assets.runtime.workers import Workers
 from dedup_assets.text import digests, strings, table_cache
 from dedup_assets.text.strings import StringTable, sort_by_string, spooled, strings_of
-from dedup_assets.text.tokens import View, prepare
+from dedup_assets.text.tokens import prepare
+from dedup_assets.text.view import View
 
 ALIKE = st.lists(st.builds(str.__add__, st.sampled_from(["", "a/long/shared/start/"]), st.text("ab\0é", max_size=4)))
 
