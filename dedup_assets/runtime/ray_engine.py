@@ -1,5 +1,6 @@
 """Ray as the engine. Its scheduler places and retries the tasks, and Ray Data does the group-by."""
 
+import hashlib
 import logging
 import os
 import pickle
@@ -13,12 +14,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dedup_assets.errors import DedupError
-from dedup_assets.kernels.jit import Keys
 from dedup_assets.runtime.memory import watched
 from dedup_assets.runtime.workers import Outcome, Task, allowance
-from dedup_assets.store.files import checksum, fingerprint
 
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 try:
@@ -85,7 +85,9 @@ class RayCluster:
             if waiting:  # they may be writing to a folder that is about to be deleted
                 ray.wait(list(waiting), num_returns=len(waiting), timeout=60, fetch_local=False)
 
-    def group_by_key(self, entries_of: Callable[[Task], Keys], tasks: Sequence[Task], count: int) -> Iterator[Keys]:
+    def group_by_key(
+        self, entries_of: Callable[[Task], NDArray[np.uint64]], tasks: Sequence[Task], count: int
+    ) -> Iterator[NDArray[np.uint64]]:
         """Yield each band's `count` entries, sorted, band after band. A group is a band and its hash's first bits."""
         shared, bits = [ray.put(_pickled((entries_of, tasks)))], (count // _ENTRIES_PER_GROUP).bit_length()
         numbered: Any = ray.data.range(len(tasks), override_num_blocks=min(len(tasks), 4 * self._cores))
@@ -163,9 +165,9 @@ def _sorted(group: dict[str, Any]) -> dict[str, Any]:
     return {"entries": np.array([entries.tobytes()], object)}
 
 
-def _version() -> str:
-    package = Path(__file__).parents[1]
-    return fingerprint([checksum(path) for path in sorted(package.rglob("*.py"))], unicodedata.unidata_version)
+def _version() -> tuple[str, str]:
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"\0".join(path.read_bytes() for path in sources)).hexdigest(), unicodedata.unidata_version
 
 
 def _missing(paths: Sequence[Path]) -> Path | None:
