@@ -28,12 +28,11 @@ def scoped_entries(
     bits: int,
     out: Keys,
 ) -> int:
-    """Turn the entries of those records that have a place, counted from 1, into entries of members.
-
-    Return their number.
-    """
+    """Turn the entries of records that have a place, counted from 1, into entries of members. Return their number."""
+    if not len(scopes):
+        return 0
     # In passes without a branch, so that the cache misses overlap.
-    count, entries = 0, entries[: len(entries) if len(scopes) else 0]
+    count = 0
     for i in range(len(entries)):
         out[i] = places[entries[i] & np.uint64((1 << record_bits) - 1)]
     for i in range(len(entries)):
@@ -58,10 +57,7 @@ def with_company(entries: Keys, bits: int) -> int:
 
 @kernel
 def group(entries: Keys, bits: int, members: Hashes, sizes: Numbers, names: Keys) -> tuple[int, int]:
-    """Write each run of one key that can give a pair as a bucket, named by a hash of its members.
-
-    Return the numbers of buckets and of members.
-    """
+    """Write each run of one key that can give a pair as a bucket, named by a hash. Count the buckets and members."""
     buckets = filled = start = 0
     while start < len(entries):
         end, name, core = start, np.uint64(0), False

@@ -1,7 +1,4 @@
-"""Candidates for containment.
-
-Each record is looked for by a sample of its shingles, among all shingles of the others.
-"""
+"""Candidates for containment: each record is looked for by a sample of its shingles, among all of the others'."""
 
 from typing import NamedTuple
 
@@ -20,10 +17,7 @@ _LIST = np.uint64(0xFFFFFFFF)
 
 
 class Postings(NamedTuple):
-    """Key k is in the nodes `nodes[starts[k] : starts[k + 1]]`, ascending.
-
-    A list of `limit` nodes may have been cut.
-    """
+    """Key k is in `nodes[starts[k] : starts[k + 1]]`, ascending. A list of `limit` nodes may have been cut."""
 
     starts: Numbers
     nodes: Hashes

@@ -57,7 +57,8 @@ class Folded(NamedTuple):
 def prefold(data: Bytes, fold_case: bool, collapse: bool, text: Bytes, kinds: Bytes) -> None:
     """Fold and classify every byte as if it were plain ASCII, and flag those for which that is wrong."""
     shift = np.uint8(32 if fold_case else 0)
-    current, previous, text, kinds = data[1:], data[:-1], text[1:], kinds[1:]
+    current, previous = data[1:], data[:-1]
+    text, kinds = text[1:], kinds[1:]
     for i in range(len(current)):
         byte = current[i]
         letter = np.uint8((byte | 32) - 97) < 26
@@ -184,7 +185,8 @@ def split_code(folded: Folded) -> None:
             if kind & NEWLINE:
                 indenting, after_name = True, False
             elif kind & SPACE:
-                kinds[i], after_name = WORD if indenting else kind, False
+                kinds[i] = WORD if indenting else kind
+                after_name = False
             elif continuation:
                 kinds[i] = WORD
             else:

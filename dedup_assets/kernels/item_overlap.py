@@ -1,4 +1,4 @@
-"""Finding the windows of evaluation items, the needles, in training records."""
+"""Finding the windows of evaluation items in training records."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from dedup_assets.kernels.shingles import Texts, hash_shingles
 from dedup_assets.kernels.tokens import FLAG_BITS, mix
 from dedup_assets.kernels.vectors import trailing_zeros
 
-# What a key is worth.
+# A key's status.
 STOCK, MOSTLY_STOCK, COUNTS, CLEARED = range(4)
 # The columns of a found pair.
 RECORD, NEEDLE, AS_FIELD, COVERED, RUN_START, RUN_END, EARLY = range(7)
@@ -44,7 +44,7 @@ class Needles(NamedTuple):
     """Needle n has windows `offsets[n] : offsets[n + 1]`, each a row of key and start, in the order of their starts.
 
     A hit on key k adds to the tallies of rows `wake_offsets[k] : wake_offsets[k + 1]` of `wakes`, each a needle and an
-    amount. A needle is examined when its tally reaches `own_needed`: how many of its own units make it count.
+    amount. A needle is verified when its tally reaches `own_needed`: how many of its own units make it count.
     """
 
     texts: Texts
@@ -54,13 +54,13 @@ class Needles(NamedTuple):
     worth: Bytes
     wake_offsets: Numbers
     wakes: Hashes
-    own_before: Hashes  # for each unit, how many before it are a needle's own
+    own_before: Hashes  # for each unit, how many before it are their needle's own
     own_needed: Numbers
     counts_whole: Flags
 
 
 class Desk(NamedTuple):
-    """One thread's notes, which start as zeros and are stamped with a visit, so that they need no clearing."""
+    """One thread's state. It starts as zeros, and is stamped with the number of a visit, so it needs no clearing."""
 
     visits: Numbers
     keys: Hashes  # rows of the visit that hit a key, where, and the visit that chose it for cutting
@@ -112,7 +112,7 @@ class Finder(NamedTuple):
 
 @kernel
 def new_finder() -> Finder:
-    """Allocate it."""
+    """Allocate room for every width of window at every start."""
     most = 32 * _STRETCH
     return Finder(
         np.empty(_STRETCH, np.uint32), np.empty(most, np.int64), np.empty(most, np.uint64), np.empty(most, np.int64)
@@ -137,7 +137,8 @@ def find_hits(units: Hashes, first: int, table: Table, finder: Finder) -> int:
     for i in range(passed):
         widths, start = np.uint64(seeds[i]), first + places[i]
         while widths and start + SEED + trailing_zeros(widths) <= len(units):
-            keys[tried], starts[tried] = window_key(units, start, SEED + trailing_zeros(widths)), start
+            keys[tried] = window_key(units, start, SEED + trailing_zeros(widths))
+            starts[tried] = start
             widths &= widths - _ONE
             tried += 1
     find_keys(table.known, keys[:tried], places)
@@ -176,14 +177,15 @@ def examine(units: Hashes, needles: Needles, needle: int, desk: Desk, visit: int
         if desk.keys[key, 0] != visit:
             whole = False
         elif needles.worth[key] != CLEARED and start + needles.key_widths[key] > reached:
-            start, reached = max(start, reached), start + needles.key_widths[key]
+            start, reached = max(start, reached), start + needles.key_widths[key]  # the part that is not covered yet
             covered += reached - start
             covered_own += integer(needles.own_before[first + reached]) - needles.own_before[first + start]
         counting |= desk.keys[key, 0] == visit and needles.worth[key] == COUNTS
     as_field = (whole and covered > 0) or covered_own >= needles.own_needed[needle]
     if not (as_field or counting):
         return False
-    pair[NEEDLE], pair[AS_FIELD], pair[COVERED], pair[RUN_START], pair[RUN_END] = needle, as_field, covered, 0, 0
+    pair[NEEDLE], pair[AS_FIELD], pair[COVERED] = needle, as_field, covered
+    pair[RUN_START] = pair[RUN_END] = 0
     end = integer(0)
     for row in range(len(windows)):
         key, start = windows[row, 0], integer(windows[row, 1])
@@ -200,13 +202,13 @@ def examine(units: Hashes, needles: Needles, needle: int, desk: Desk, visit: int
 
 @kernel
 def evidence(needles: Needles, key: int, as_field: bool) -> bool:
-    """Tell whether a key is part of the case against a record."""
+    """Tell whether a hit on a key shows that the record leaks."""
     return bool(needles.worth[key] == COUNTS or (as_field and needles.worth[key] != CLEARED))
 
 
 @kernel
 def wake(units: Hashes, table: Table, finder: Finder, needles: Needles, desk: Desk) -> int:
-    """Begin a visit: stamp a record's keys, and list the needles to examine in `desk.woken`. Return their number."""
+    """Begin a visit: stamp a record's keys, and list the needles to verify in `desk.woken`. Return their number."""
     desk.visits[0] += 1
     visit, waiting = desk.visits[0], 0
     for first in range(0, len(units), _STRETCH):
@@ -239,7 +241,8 @@ def find_pairs(
 
     Return the number of each. If one fills its array, rows have been lost.
     """
-    finder, in_group = new_finder(), np.zeros(len(quota.groups) and quota.groups.max() + 1, np.int64)
+    finder = new_finder()
+    in_group = np.zeros(quota.groups.max() + 1 if len(quota.groups) else 0, np.int64)
     paired = spanned = integer(0)
     for record in records:
         units = texts.units[texts.offsets[record] : texts.offsets[record + 1]]
@@ -268,7 +271,8 @@ def add_spans(
     begun, earliest = count, len(units)
     for key in needles.windows[needles.offsets[pair[NEEDLE]] : needles.offsets[pair[NEEDLE] + 1], 0]:
         if desk.keys[key, 0] == desk.visits[0] and evidence(needles, key, pair[AS_FIELD] > 0):
-            desk.keys[key, 2], earliest = desk.visits[1], min(earliest, integer(desk.keys[key, 1]))
+            earliest = min(earliest, integer(desk.keys[key, 1]))
+            desk.keys[key, 2] = desk.visits[1]
     for first in range(earliest, len(units), _STRETCH):
         for hit in range(find_hits(units, first, table, finder)):
             key, start = finder.places[hit], finder.starts[hit]

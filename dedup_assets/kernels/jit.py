@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
@@ -23,8 +23,7 @@ Scores = NDArray[np.float64]
 Function = TypeVar("Function", bound=Callable[..., object])
 Scalar = TypeVar("Scalar", bound=np.generic)
 
-# numba notices a change only in a kernel's own file, not in the kernels that it calls. So the cache is named for them
-# all.
+# numba notices a change in a kernel's own file only, not in those that it calls. So the cache is named for them all.
 _SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 CACHE = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_dir("dedup"), _SOURCES.hexdigest()[:16])
 _ALLOCATORS = {"empty", "zeros", "new_bench", "new_finder"}
@@ -35,21 +34,18 @@ def kernel(function: Function) -> Function:
     # Counting references to every slice takes a third of the time of a kernel that calls others, and only arrays that
     # are made inside one need it. A kernel that allocates in some other way fails to compile.
     allocates = not _ALLOCATORS.isdisjoint(function.__code__.co_names)
-    config, compiler = cast(Any, numba.config), cast(Any, numba.njit)
-    usual, config.CACHE_DIR = config.CACHE_DIR, str(CACHE)
+    config: Any = numba.config
+    compiler: Any = numba.njit
+    usual_cache = config.CACHE_DIR
+    config.CACHE_DIR = str(CACHE)
     try:
         return cast(Function, compiler(cache=True, nogil=True, error_model="numpy", _nrt=allocates)(function))
     finally:
-        config.CACHE_DIR = usual
+        config.CACHE_DIR = usual_cache
 
 
-if TYPE_CHECKING:
-
-    def integer(value: object) -> int:
-        """Widen to a signed 64-bit integer. Inside a kernel, `int` would keep the type of what it is given."""
-
-else:
-    integer = np.int64
+# Widens to a signed 64-bit integer. Inside a kernel, `int` would keep the type of what it is given.
+integer = cast(Callable[[object], int], np.int64)
 
 
 def frozen(array: NDArray[Scalar]) -> NDArray[Scalar]:

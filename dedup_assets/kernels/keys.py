@@ -8,10 +8,7 @@ from dedup_assets.kernels.jit import Hashes, Keys, Numbers, integer, kernel
 
 
 class KnownKeys(NamedTuple):
-    """Sorted, well-mixed keys.
-
-    `directory[d]` is the first place whose key, less its lowest `shift` bits, is d or more.
-    """
+    """Sorted, well-mixed keys. `directory[d]` is the first place where `key >> shift` is d or more."""
 
     keys: Keys
     directory: Hashes

@@ -15,7 +15,7 @@ _RECENT = 4096  # slots in the memo that spares testing a leader once for every 
 
 
 class Graph(NamedTuple):
-    """Node n is in the buckets `seats[offsets[n] : offsets[n + 1]]`, smallest first. A seat is bucket * 2 + FRINGE."""
+    """Node n is in the buckets `seats[offsets[n] : offsets[n + 1]]`, smallest first. An edge is bucket * 2 + FRINGE."""
 
     offsets: Numbers
     seats: Hashes
@@ -30,14 +30,14 @@ class Roles(NamedTuple):
     scopes: Numbers  # a pair has the same scope
     sides: Numbers  # and different sides
     simhashes: Keys  # and, unless this is empty, hashes that differ in SIMHASH_BITS at most
-    days: Scores  # and, unless this is empty, the leader's day within `max_gap` of the node's first and last
+    days: Scores  # rows of own, first and last day, or empty. The leader's own is within `max_gap` of the other two
     max_gap: float
     outsiders: int
     founders_lead: bool  # the other nodes lead if they join nobody
     everyone_leads: bool
     max_tests: int
     pair_filter: int  # the address of a last test on two records, or 0
-    shortlist: int  # how many of the most similar leaders it is asked about
+    shortlist: int  # how many of the most similar leaders it is run on
 
 
 class Clusters(NamedTuple):
@@ -57,10 +57,7 @@ class Clusters(NamedTuple):
 
 @kernel
 def seat_nodes(members: Hashes, sizes: Numbers, offsets: Numbers, seats: Hashes) -> None:
-    """Turn the members of each bucket into the buckets of each node.
-
-    `offsets` starts as zeros, two more than the nodes.
-    """
+    """Turn each bucket's members into each node's buckets. `offsets` starts as zeros, two more than the nodes."""
     for member in members:
         offsets[(member >> 1) + 2] += 1
     for node in range(1, len(offsets)):
@@ -102,10 +99,7 @@ def may_pair(roles: Roles, leader: int, node: int) -> bool:
 
 @kernel
 def too_late(roles: Roles, leader: int, node: int) -> bool:
-    """Tell whether some copy of a node's text lies too far in time from a leader.
-
-    Rows of `days` are own, first, last.
-    """
+    """Tell whether some copy of a node's text lies too far in time from a leader."""
     days = roles.days
     return len(days) > 0 and max(days[leader, 0] - days[node, 1], days[node, 2] - days[leader, 0]) > roles.max_gap
 
@@ -144,7 +138,7 @@ def least_difference(one: Keys, other: Keys) -> int:
 def join_leaders(
     texts: Texts, others: Texts, graph: Graph, roles: Roles, nodes: Numbers, test: Test, longest: int, out: Clusters
 ) -> None:
-    """Settle `nodes` in order. Leaders are records of `others`, which is `texts` itself unless there are outsiders."""
+    """Assign `nodes` in order. Leaders are records of `others`, which is `texts` itself unless there are outsiders."""
     bench, recent = new_bench(longest), np.empty(_RECENT, np.int64)
     best, scores = np.empty(roles.shortlist, np.int64), np.empty(roles.shortlist, np.float64)
     for i in range(_RECENT):

@@ -44,9 +44,8 @@ def split_lines(texts: Texts, records: Numbers, salts: Keys, out: Lines) -> None
         for i in range(len(units)):
             unit = integer(units[i])
             line += unit & LINE_START
-            key = (key & np.uint64((unit & LINE_START) - 1)) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(
-                unit >> FLAG_BITS
-            )
+            carried = key & np.uint64((unit & LINE_START) - 1)
+            key = carried * np.uint64(0x9E3779B97F4A7C15) + np.uint64(unit >> FLAG_BITS)
             place += 1 + ((unit & COUNTED) << 31)
             keys[np.uint64(line)], places[np.uint64(line)] = key, place
         own, salt = keys[first : line + 1], mix(salts[row])
@@ -79,7 +78,8 @@ def keep_known(lines: Lines, found: Numbers, out: KnownLines) -> int:
     """Copy the lines that were found, and the one before each run of them. Return their number."""
     count = 0
     for row in range(len(lines.offsets) - 1):
-        out.offsets[row], last = count, lines.offsets[row + 1] - 1
+        last = lines.offsets[row + 1] - 1
+        out.offsets[row] = count
         for line in range(lines.offsets[row], last + 1):
             out.numbers[np.uint64(count)], out.places[np.uint64(count)] = found[line], lines.places[line]
             count += (found[line] >= 0) | (found[min(line + 1, last)] >= 0)
@@ -115,10 +115,7 @@ def line_runs(lines: KnownLines, recurring: Flags, min_tokens: int, starts: Numb
 
 @kernel
 def marked_shingles(texts: Texts, records: Numbers, salts: Keys, width: int, longest: int, out: Keys) -> int:
-    """Write a key for each shingle that lies wholly inside a mark, and return their number.
-
-    Most repeats are left out.
-    """
+    """Write a key for each shingle that lies wholly inside a mark, less most repeats. Return their number."""
     shingles, recent, filled = np.empty(longest + 1, np.uint32), np.zeros(_RECENT, np.uint64), 0
     for row in range(len(records)):
         unmarked, total = arrange(texts, records[row], width, shingles)
@@ -144,7 +141,8 @@ def has_own_text(
         marks = texts.marks[texts.mark_offsets[record] : texts.mark_offsets[record + 1]]
         own = 0
         for gap in range(len(marks) + 1):
-            start, end = marks[gap - 1, 1] if gap else 0, marks[gap, 0] if gap < len(marks) else len(units)
+            start = marks[gap - 1, 1] if gap else 0
+            end = marks[gap, 0] if gap < len(marks) else len(units)
             place, covered_to = max(start - width + 1, 0), start
             while place < end and own < wanted:
                 size = min(_STEP, end - place)

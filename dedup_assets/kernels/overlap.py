@@ -64,10 +64,7 @@ def new_bench(longest: int) -> Bench:
 
 @kernel
 def arrange(texts: Texts, record: int, width: int, out: Hashes) -> tuple[int, int]:
-    """Write a record's shingles, those wholly inside boilerplate last.
-
-    Return how many the others are, and the total.
-    """
+    """Write a record's shingles, those wholly inside boilerplate last. Count the others, and all."""
     units = texts.units[texts.offsets[record] : texts.offsets[record + 1]]
     marks = texts.marks[texts.mark_offsets[record] : texts.mark_offsets[record + 1]]
     own = start = 0
@@ -179,15 +176,9 @@ def repetitive(size: Size) -> bool:
 @kernel
 def passes_wide(texts: Texts, record: int, others: Texts, other: int, test: Test, bench: Bench) -> bool:
     """Run the test on wide shingles. Records too short to have one fail."""
-    wide, slots = (
-        Test(
-            test.width * WIDE,
-            test.threshold,
-            test.kind,
-            min(test.own_floor, 1) if test.kind == CONTAINED else test.own_floor,
-        ),
-        bench.spare_slots,
-    )
+    own_floor = min(test.own_floor, 1) if test.kind == CONTAINED else test.own_floor
+    wide = Test(test.width * WIDE, test.threshold, test.kind, own_floor)
+    slots = bench.spare_slots
     other_size = load(others, other, wide.width, slots, bench.shingles)
     size = load(texts, record, wide.width, slots, bench.shingles)
     return probe(slots, size, integer(1), others, other, other_size, wide, wide.threshold, bench.shingles) >= 0
@@ -206,10 +197,7 @@ def verify(
     floor: float,
     bench: Bench,
 ) -> float:
-    """Put the record that is loaded in `bench.slots` and `other` through the whole test.
-
-    Return the score, or FAILED.
-    """
+    """Put the record that is loaded in `bench.slots` and `other` through the whole test. Return a score, or FAILED."""
     score = probe(bench.slots, size, stamp, others, other, other_size, test, floor, bench.shingles)
     if score >= 0 and (repetitive(other_size) or (repetitive(size) and test.kind != CONTAINED)):
         return score if passes_wide(texts, record, others, other, test, bench) else FAILED

@@ -14,8 +14,7 @@ _CHUNK = 2048  # shingles handled at once, so that they stay in the first-level 
 class Texts(NamedTuple):
     """Record r has `units[offsets[r] : offsets[r + 1]]`.
 
-    Its boilerplate is rows `mark_offsets[r] : mark_offsets[r + 1]` of `marks`, each a start and an end within the
-    record.
+    Its boilerplate is rows `mark_offsets[r] : mark_offsets[r + 1]` of `marks`: starts and ends within the record.
     """
 
     units: Hashes
@@ -42,10 +41,7 @@ def hash_shingles(units: Hashes, width: int, out: Hashes) -> int:
 
 @kernel
 def lower_minima(shingles: Hashes, count: int, factors: Hashes, terms: Hashes, minima: Hashes) -> None:
-    """Lower a signature by more shingles, as datasketch's `affine32` scheme does.
-
-    Overwrites `shingles`, and 7 slots more.
-    """
+    """Lower a signature by more shingles, as datasketch's `affine32` does. Overwrites `shingles`, and 7 slots more."""
     for i in range(count):
         value = shingles[i]
         value = np.uint32(np.uint32(value ^ np.uint32(value >> 16)) * np.uint32(0x85EBCA6B))

@@ -3,7 +3,8 @@
 Callers of the scans pad their arrays by `LANES`.
 """
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -14,7 +15,7 @@ from dedup_assets.kernels.jit import Bytes, Hashes, Keys
 
 LANES, FEW_LANES = 64, 16
 
-_BYTE, _WORD = ir.IntType(8), ir.IntType(64)
+_BYTE, _INT, _WORD = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 _VECTOR = ir.VectorType(_BYTE, LANES)
 
 
@@ -24,11 +25,13 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any
 
 
 def _spread(builder: Any, byte: Any, count: int) -> Any:
-    first = builder.insert_element(ir.Constant(ir.VectorType(_BYTE, count), None), byte, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), count), None))
+    first = builder.insert_element(ir.Constant(ir.VectorType(_BYTE, count), None), byte, _INT(0))
+    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(_INT, count), None))
 
 
 def _scan(count: int) -> Any:
+    """Make a scan of `count` bytes, whose bit k is set where `array[index + k] & bits == value`."""
+
     def lanes_where(_: Any, array: Any, index: Any, bits: Any, value: Any) -> Any:
         def build(context: Any, builder: Any, __: Any, given: Any) -> Any:
             address = _address(context, builder, array, given[0], given[1], ir.VectorType(_BYTE, count))
@@ -42,6 +45,8 @@ def _scan(count: int) -> Any:
 
 
 def _copy_lanes(_: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
+    """Copy `LANES` bytes."""
+
     def build(context: Any, builder: Any, __: Any, given: Any) -> Any:
         lanes = builder.load(_address(context, builder, source, given[0], given[1], _VECTOR), align=1)
         builder.store(lanes, _address(context, builder, target, given[2], given[3], _VECTOR), align=1)
@@ -51,6 +56,8 @@ def _copy_lanes(_: Any, source: Any, start: Any, target: Any, place: Any) -> Any
 
 
 def _word_at(_: Any, array: Any, index: Any) -> Any:
+    """Read eight bytes, aligned or not."""
+
     def build(context: Any, builder: Any, __: Any, given: Any) -> Any:
         return builder.load(_address(context, builder, array, given[0], given[1], _WORD), align=1)
 
@@ -58,6 +65,7 @@ def _word_at(_: Any, array: Any, index: Any) -> Any:
 
 
 def _trailing_zeros(_: Any, word: Any) -> Any:
+    """Return the place of the lowest set bit, or 64."""
     return types.int64(types.uint64), lambda _, builder, __, given: builder.cttz(given[0], ir.IntType(1)(0))
 
 
@@ -66,19 +74,21 @@ def _set_bits(_: Any, word: Any) -> Any:
 
 
 def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring an element into the cache. Any index is safe."""
+
     def build(context: Any, builder: Any, __: Any, given: Any) -> Any:
-        address, small = _address(context, builder, array, given[0], given[1], _BYTE), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, small, small, small])
-        builder.call(
-            builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind),
-            [address, small(0), small(3), small(1)],
-        )
+        address = _address(context, builder, array, given[0], given[1], _BYTE)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, _INT(0), _INT(3), _INT(1)])
         return context.get_dummy_value()
 
     return types.none(array, types.int64), build
 
 
 def _ask(_: Any, address: Any, first: Any, second: Any, third: Any) -> Any:
+    """Call a C function of up to three 64-bit integers. A kernel that is given one this way can still be cached."""
+
     def build(context: Any, builder: Any, __: Any, given: Any) -> Any:
         function = builder.inttoptr(given[0], ir.FunctionType(_WORD, [_WORD] * 3).as_pointer())
         return builder.call(function, given[1:])
@@ -86,33 +96,11 @@ def _ask(_: Any, address: Any, first: Any, second: Any, third: Any) -> Any:
     return types.int64(types.int64, types.int64, types.int64, types.int64), build
 
 
-if TYPE_CHECKING:
-
-    def prefetch(array: Hashes | Keys, index: int) -> None:
-        """Start to bring an element into the cache. Any index is safe."""
-
-    def ask(address: int, first: int, second: int, third: int) -> int:
-        """Call a C function of up to three 64-bit integers. A kernel that is given one this way can still be cached."""
-
-    def lanes_where(array: Bytes, index: int, bits: int, value: int) -> np.uint64:
-        """Bit k is set where `array[index + k] & bits == value`."""
-
-    def few_lanes_where(array: Bytes, index: int, bits: int, value: int) -> np.uint64:
-        """Do the same for `FEW_LANES` bytes, which seldom span two cache lines."""
-
-    def copy_lanes(source: Bytes, start: int, target: Bytes, place: int) -> None:
-        """Copy `LANES` bytes."""
-
-    def word_at(array: Bytes, index: int) -> np.uint64:
-        """Read eight bytes, aligned or not."""
-
-    def trailing_zeros(word: np.uint64) -> int:
-        """Return the place of the lowest set bit, or 64."""
-
-    def set_bits(word: np.uint64) -> int:
-        """Count the set bits."""
-
-else:
-    lanes_where, few_lanes_where = _scan(LANES), _scan(FEW_LANES)
-    copy_lanes, word_at, prefetch = intrinsic(_copy_lanes), intrinsic(_word_at), intrinsic(_prefetch)
-    ask, trailing_zeros, set_bits = intrinsic(_ask), intrinsic(_trailing_zeros), intrinsic(_set_bits)
+lanes_where: Callable[[Bytes, int, int, int], np.uint64] = _scan(LANES)
+few_lanes_where: Callable[[Bytes, int, int, int], np.uint64] = _scan(FEW_LANES)  # seldom spans two cache lines
+copy_lanes: Callable[[Bytes, int, Bytes, int], None] = intrinsic(_copy_lanes)
+word_at: Callable[[Bytes, int], np.uint64] = intrinsic(_word_at)
+trailing_zeros: Callable[[np.uint64], int] = intrinsic(_trailing_zeros)
+set_bits: Callable[[np.uint64], int] = intrinsic(_set_bits)
+prefetch: Callable[[Hashes | Keys, int], None] = intrinsic(_prefetch)
+ask: Callable[[int, int, int, int], int] = intrinsic(_ask)

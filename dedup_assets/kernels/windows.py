@@ -1,8 +1,7 @@
 """Windows of tokens that occur more than once, found exactly without counting every one.
 
 A window's anchor is its lowest-hashing run of tokens. Equal windows have equal anchors, so only windows of one anchor
-need comparing. Neighbouring windows mostly share their anchor, and travel as one entry. Places count through all the
-records.
+need comparing. Neighbouring windows mostly share their anchor, and travel as one entry. Places count across records.
 """
 
 from typing import NamedTuple
@@ -26,10 +25,7 @@ _COUNT = np.uint64((1 << COUNT_BITS) - 1)
 
 
 class Layout(NamedTuple):
-    """Row r has the places `starts[r] : starts[r + 1]`.
-
-    `near[place >> NEAR_SHIFT]` is a row at or just before a place.
-    """
+    """Row r has the places `starts[r] : starts[r + 1]`. `near[place >> NEAR_SHIFT]` is a row at or just before one."""
 
     records: Numbers
     salts: Keys
@@ -74,17 +70,15 @@ def anchored_entries(texts: Texts, layout: Layout, first_row: int, end_row: int,
     """Write an entry for each run of windows with one anchor: the anchor over the place, the content over the count."""
     window, choices, low = layout.window, anchor_choices(layout.window), np.uint64((1 << layout.bits) - 1)
     length = window - choices + 1
-    prefixes, order, spare = (
-        np.empty(_CHUNK + window, np.uint64),
-        np.empty(_CHUNK, np.uint32),
-        np.empty(_CHUNK, np.uint32),
-    )
+    prefixes = np.empty(_CHUNK + window, np.uint64)
+    order, spare = np.empty(_CHUNK, np.uint32), np.empty(_CHUNK, np.uint32)
     anchor_power, powers = power(length), np.empty(choices + 1, np.uint64)
     for more in range(len(powers)):
         powers[more] = power(window + more - 1)
     filled = 0
     for row in range(first_row, end_row):
-        first, end, salt = texts.offsets[layout.records[row]], texts.offsets[layout.records[row] + 1], layout.salts[row]
+        first, end = texts.offsets[layout.records[row]], texts.offsets[layout.records[row] + 1]
+        salt = layout.salts[row]
         for chunk in range(first, end - window + 1, _CHUNK - choices):
             windows = min(_CHUNK - choices, end - window + 1 - chunk)
             roll(texts.units[chunk : chunk + windows + window - 1], prefixes)
@@ -100,7 +94,8 @@ def anchored_entries(texts: Texts, layout: Layout, first_row: int, end_row: int,
                 lower_of(order, order[step:], spare[: windows + choices - reach])
                 order, spare = spare, order
             runs = 1
-            spare[0], ahead = 0, order[1:]
+            spare[0] = 0
+            ahead = order[1:]
             for i in range(windows - 1):
                 spare[np.uint64(runs)] = i + 1
                 runs += ahead[i] != order[i]
@@ -110,10 +105,8 @@ def anchored_entries(texts: Texts, layout: Layout, first_row: int, end_row: int,
                 count, anchor = np.uint64(spare[run + 1]) - start, order[start] & np.uint32(_CHUNK - 1)
                 key = mix(ends[anchor] - prefixes[anchor] * anchor_power + salt)
                 content = mix(prefixes[start + count + np.uint64(window - 1)] - prefixes[start] * powers[count])
-                out[np.uint64(filled), 0], out[np.uint64(filled), 1] = (
-                    key & ~low | place + start,
-                    content & ~_COUNT | count,
-                )
+                out[np.uint64(filled), 0] = key & ~low | place + start
+                out[np.uint64(filled), 1] = content & ~_COUNT | count
                 filled += 1
     return filled
 
@@ -152,7 +145,7 @@ def trace_entries(texts: Texts, layout: Layout, entries: Keys, rows: Numbers, ad
 
 @kernel
 def table_size(count: int) -> int:
-    """Return a power of two with room to spare."""
+    """Return a power of two with slots to spare."""
     size = 4
     while size < 3 * count:
         size *= 2
@@ -249,7 +242,8 @@ def recurring_windows(
                     runs[filled], origins[filled] = runs[run] + moved, origins[run]
                     filled += 1
                 continue
-            contents[content, _RUNS], expected = filled, -1
+            contents[content, _RUNS] = filled
+            expected = -1
             for i in range(integer(entries[entry, 1] & _COUNT)):
                 own = np.uint64(found_of[np.uint64(contents[content, _WINDOWS] + i)])
                 if found[own, _WEIGHT] < at_least:
@@ -277,7 +271,7 @@ def cover(spans: Numbers, bitmap: Keys) -> None:
 
 @kernel
 def covered_spans(records: Numbers, bounds: Numbers, bitmap: Keys, out: Numbers) -> int:
-    """Write record, start and end for each stretch of set bits, as far as `out` has room. Return their number."""
+    """Write record, start and end for each stretch of set bits, as far as they fit in `out`. Return their number."""
     count = 0
     for row in range(len(records)):
         first, end = bounds[row, 0], bounds[row, 1]

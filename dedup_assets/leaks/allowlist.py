@@ -26,12 +26,10 @@ class Allowlist:
     def of(cls, text: str, scratch: Path) -> "Allowlist":
         """Read one phrase from each line. An exclamation mark in front forces it to count."""
         lines = [line.strip() for line in text.split("\n")]
-        chosen = [[line for line in lines if line.startswith(_FORCED) == forced] for forced in (False, True)]
-        cleared, forced = (
-            Collection.of_texts(pa.array(each, pa.large_string()), View(), scratch, Workers()) for each in chosen
-        )
-        if len(short := np.flatnonzero(forced.tokens < SHORTEST)):
-            raise DedupError(
-                f'decontam.allowlist: "{chosen[1][short[0]]}" has under {SHORTEST} tokens, too few to count.'
-            )
-        return cls(cleared, forced)
+        cleared = pa.array([line for line in lines if not line.startswith(_FORCED)], pa.large_string())
+        forced = pa.array([line for line in lines if line.startswith(_FORCED)], pa.large_string())
+        allowlist = cls(*(Collection.of_texts(each, View(), scratch, Workers()) for each in (cleared, forced)))
+        short = np.flatnonzero(allowlist.forced.tokens < SHORTEST)
+        if len(short):
+            raise DedupError(f'decontam.allowlist: "{forced[short[0]]}" has under {SHORTEST} tokens, too few to count.')
+        return allowlist

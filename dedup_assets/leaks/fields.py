@@ -29,7 +29,8 @@ def parts_of(texts: pa.Array) -> pl.DataFrame:
 
 def token_keys(collection: Collection, records: Numbers, workers: Workers) -> Keys:
     """Hash all the tokens of each record."""
-    return describe(collection, np.column_stack([records, 0 * records, collection.sizes[records]]), workers)[1]
+    spans = np.column_stack([records, np.zeros_like(records), collection.sizes[records]])
+    return describe(collection, spans, workers)[1]
 
 
 @dataclass(frozen=True)
@@ -72,18 +73,14 @@ class Fields:
         uses = pl.concat([parts, about[parts["row"]]], how="horizontal")
         uses = uses.with_columns(key=token_keys(every, np.arange(len(parts)), workers)).filter(every.sizes > 0)
         uses = uses.with_columns(field=pl.col("key").rank("dense") - 1)
-        fields = (
-            uses.group_by("field")
-            .agg(
-                pl.col("text").min(),
-                pl.col("key").first(),
-                pl.col("distinct").n_unique(),
-                pl.min("set_size"),
-                pl.any("from_file"),
-                pl.col("sets").unique().bitwise_xor(),
-            )
-            .sort("field")
+        fields = uses.group_by("field").agg(
+            pl.min("text", "set_size"),
+            pl.first("key"),
+            pl.n_unique("distinct"),
+            pl.any("from_file"),
+            pl.col("sets").unique().bitwise_xor(),
         )
+        fields = fields.sort("field")
         return cls(
             fields["text"].to_arrow().cast(pa.large_string()),
             collect(fields["text"]),

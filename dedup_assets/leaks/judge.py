@@ -53,12 +53,11 @@ def ask(judge: Judge, pairs: Sequence[tuple[str, str]], store: Verdicts, workers
     ]
     keys, known = [fingerprint(judge.model, _INSTRUCTION, prompt) for prompt in prompts], store.of_models()
     answers = {key: Answer(known[key]) for key in keys if key in known}
-    fresh = list({key: prompt for key, prompt in zip(keys, prompts, strict=True) if key not in known}.items())[
-        : judge.max_calls
-    ]
+    unknown = {key: prompt for key, prompt in zip(keys, prompts, strict=True) if key not in known}
+    fresh = list(unknown)[: judge.max_calls]
     endpoint = _Endpoint(judge)
     asking = Workers(judge.parallel, on_progress=workers.on_progress)
-    for (key, _), answer in zip(fresh, asking.map(lambda each: endpoint.call(each[1]), fresh), strict=True):
+    for key, answer in zip(fresh, asking.map(lambda key: endpoint.call(unknown[key]), fresh), strict=True):
         answers[key] = answer
         if not answer.failure:
             store.add_of_model(key, answer.verdict)
@@ -75,7 +74,8 @@ class _Endpoint:
             raise DedupError(f"{judge.key_variable} has characters that no key has.")
 
     def call(self, prompt: str) -> Answer:
-        if len(failures := self._failures) >= _MOST_FAILURES_IN_A_ROW:
+        failures = self._failures  # another thread may replace the list
+        if len(failures) >= _MOST_FAILURES_IN_A_ROW:
             return Answer(UNDECIDED, failures[-1])
         try:
             response = self._post(prompt)
@@ -84,8 +84,9 @@ class _Endpoint:
                 verdict, self._failures = verdict_of(choice["message"]["content"] or ""), []
                 cut_off = verdict == UNDECIDED and choice.get("finish_reason") == "length"
                 return Answer(verdict, "the reply ran past decontam.judge.max_tokens" if cut_off else None)
-            hint = f" (check {self._judge.key_variable})" * (response.status_code in (401, 403))
-            failure = f"the judge answered with HTTP status {response.status_code}{hint}"
+            failure = f"the judge answered with HTTP status {response.status_code}"
+            if response.status_code in (401, 403):
+                failure += f" (check {self._judge.key_variable})"
         except (ValueError, LookupError, TypeError):
             failure = "the judge's reply is no chat completion"
         except requests.RequestException:

@@ -1,25 +1,13 @@
 """Exact overlap: 13-grams and whole fields, less the stock phrases."""
 
 import threading
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from dedup_assets.kernels import item_overlap as kernels
-from dedup_assets.kernels.item_overlap import (
-    CLEARED,
-    COUNTS,
-    EARLY,
-    MOSTLY_STOCK,
-    NEEDLE,
-    STOCK,
-    Desk,
-    Needles,
-    Quota,
-    Table,
-)
+from dedup_assets.kernels.item_overlap import CLEARED, COUNTS, EARLY, MOSTLY_STOCK, NEEDLE, STOCK, Needles
 from dedup_assets.kernels.jit import Bytes, Flags, Hashes, Keys, Numbers
 from dedup_assets.leaks.allowlist import Allowlist
 from dedup_assets.leaks.fields import MANY_ITEMS, SHORTEST, Fields
@@ -64,33 +52,29 @@ class OverlapIndex:
     """The windows of some fields. Arrays of windows are in the order of their starts."""
 
     def __init__(self, fields: Fields, allowlist: Allowlist) -> None:
-        self.fields, self._texts = fields, fields.collection
-        texts, scales = fields.collection, _scales(fields.collection)
+        self.fields = fields
+        self._texts = texts = fields.collection
+        scales = _scales(texts)
         self._least = np.minimum(GRAM * scales, texts.sizes)
         chosen = np.flatnonzero(fields.searchable)
         self._index(_grams(texts, chosen, self._least[chosen]))
-        sharers = np.bincount(
-            at_most(self.key.astype(np.uint64) << np.uint64(32) | self.field.astype(np.uint64), 1).astype(np.int64)
-            >> 32
-        )
+        sharers = np.bincount(at_most(self.key << 32 | self.field, 1) >> 32)
         recurring = sharers[self.key] > 1
         self._templated = np.bincount(self.field[sharers[self.key] >= MANY_ITEMS], minlength=len(texts)) > 0
         self._own = ~self._covered(recurring)
-        if len(extra := np.concatenate([self._short_own_parts(scales), self._short_phrases(allowlist.forced)])):
-            packed = np.concatenate([self.start << 8 | self.width, extra[:, 0] << 8 | extra[:, 1]]).astype(np.uint64)
-            self._index(np.column_stack(np.divmod(at_most(packed, 1).astype(np.int64), 256)))
+        extra = np.concatenate([self._short_own_parts(scales), self._short_phrases(allowlist.forced)])
+        if len(extra):
+            packed = np.concatenate([self.start << 8 | self.width, extra[:, 0] << 8 | extra[:, 1]])
+            self._index(np.column_stack(np.divmod(at_most(packed, 1), 256)))
 
         widths = np.flatnonzero(np.bincount(self.width))
-        self._cleared, self._forced = (
-            self._among(_phrase_keys(each, widths)) for each in (allowlist.cleared, allowlist.forced)
-        )
-        self._cleared &= ~self._forced
+        self._forced = self._among(_phrase_keys(allowlist.forced, widths))
+        self._cleared = self._among(_phrase_keys(allowlist.cleared, widths)) & ~self._forced
         self._own &= ~self._covered(self._cleared[self.key])
         self._is_gram = self.width == self._least[self.field]  # or a whole field that is shorter
         bits = len(self._cleared).bit_length()
-        self.table = Table(
-            np.zeros(1 << max(bits - 2, 0), np.uint64), np.zeros(1 << bits, np.uint32), self._known.known
-        )
+        sieve = np.zeros(1 << max(bits - 2, 0), np.uint64)
+        self.table = kernels.Table(sieve, np.zeros(1 << bits, np.uint32), self._known.known)
         kernels.fill_table(texts.texts.units, self.start, self.width, self.table)
 
     def count(
@@ -100,22 +84,22 @@ class OverlapIndex:
         order = np.lexsort([records, families])
         records, families = records[order], families[order]
         cuts = families.searchsorted([families[rows.start] for rows in collection.batches(records)])
-        touched, local, tallies = np.zeros(len(records), np.bool_), threading.local(), []
+        texts = collection.texts
+        touched = np.zeros(len(records), np.bool_)
+        local = threading.local()
+        tallies = []
 
         def tally(rows: slice) -> None:
             if not vars(local):
                 local.own = np.zeros((len(self._cleared), 2), np.uint32)
                 tallies.append(local.own)
-            kernels.count_families(
-                collection.texts, records[rows], families[rows], self.table, local.own, touched[rows]
-            )
+            kernels.count_families(texts, records[rows], families[rows], self.table, local.own, touched[rows])
 
-        workers.run(tally, list(map(slice, cuts, [*cuts[1:], len(records)])) if len(self.key) else [])
+        if len(self.key):
+            workers.run(tally, list(map(slice, cuts, [*cuts[1:], len(records)])))
         counts = sum((each[:, 0] for each in tallies), np.zeros(len(self._cleared), np.uint32))
-        worth = self._worth(counts, most)
-        return OverlapSearch(
-            self, np.isin(np.arange(len(collection)), records[touched]), counts, self._needles(counts, worth)
-        )
+        has_window = np.isin(np.arange(len(collection)), records[touched])
+        return OverlapSearch(self, has_window, counts, self._needles(counts, self._worth(counts, most)))
 
     def _index(self, windows: Numbers) -> None:
         self.start, self.width = windows[:, 0].copy(), windows[:, 1].copy()
@@ -167,28 +151,27 @@ class OverlapIndex:
         if not self.fields.from_file.all():
             # Evaluation records share the templates of their corpus, and a date in one is no evidence.
             stock = np.cumulative_sum(self._covered(families[self.key] > most), include_initial=True)
-            rare &= self.fields.from_file[self.field] | (
-                2 * (stock[self.start + self.width] - stock[self.start]) < self.width
-            )
+            stock_units = stock[self.start + self.width] - stock[self.start]
+            rare &= self.fields.from_file[self.field] | (2 * stock_units < self.width)
         worth[self.key[rare]] = COUNTS
-        worth[self._forced], worth[self._cleared] = COUNTS, CLEARED
+        worth[self._forced] = COUNTS
+        worth[self._cleared] = CLEARED
         return worth
 
     def _needles(self, families: Hashes, worth: Bytes) -> Needles:
-        fields, texts, count = self.fields, self._texts, len(self._texts)
+        fields, texts = self.fields, self._texts
         own_before = np.cumulative_sum(self._own, dtype=np.uint32, include_initial=True)
         own, by_itself = np.diff(own_before[texts.texts.offsets]).astype(np.int64), fields.items < MANY_ITEMS
         # Evaluation records share the boilerplate of their corpus, so most of one can be nothing but a masthead.
         enough = own >= np.where(self._templated, SHORTEST, GRAM) * _scales(texts)
-        needed = np.where(by_itself & fields.from_file & enough, np.ceil(MOST_OF_A_FIELD * own), _NEVER).astype(
-            np.int64
-        )
+        needed = np.where(by_itself & fields.from_file & enough, np.ceil(MOST_OF_A_FIELD * own), _NEVER)
 
-        present, windows_of = families[self.key] > 0, self.start.searchsorted(texts.texts.offsets)
+        present = families[self.key] > 0
         has_own = own_before[self.start + self.width] > own_before[self.start]
         amounts = np.where(worth[self.key] == COUNTS, _NEVER, self.width * (has_own & (needed[self.field] < _NEVER)))
-        # A field that may be present whole is woken by its rarest window.
-        whole = np.flatnonzero((by_itself & (np.bincount(self.field[~present], minlength=count) == 0))[self.field])
+        # A field that may be present whole becomes a candidate by its rarest window.
+        missing = np.bincount(self.field[~present], minlength=len(texts))
+        whole = np.flatnonzero((by_itself & (missing == 0))[self.field])
         whole = whole[np.lexsort((families[self.key[whole]], self.field[whole]))]
         amounts[whole[np.diff(self.field[whole], prepend=-1) > 0]] = _NEVER
         waking = np.flatnonzero(present & (amounts > 0))
@@ -196,16 +179,18 @@ class OverlapIndex:
         key_widths = np.zeros(len(families), np.uint8)
         key_widths[self.key] = self.width
         return Needles(
-            texts.texts,
-            windows_of,
-            np.column_stack([self.key, self.start - texts.texts.offsets[self.field]]).astype(np.uint32),
-            key_widths,
-            worth,
-            np.cumulative_sum(np.bincount(self.key[waking], minlength=len(families)), include_initial=True),
-            np.column_stack([self.field[waking], amounts[waking]]).astype(np.uint32),
-            own_before,
-            needed,
-            by_itself,
+            texts=texts.texts,
+            offsets=self.start.searchsorted(texts.texts.offsets),
+            windows=np.column_stack([self.key, self.start - texts.texts.offsets[self.field]]).astype(np.uint32),
+            key_widths=key_widths,
+            worth=worth,
+            wake_offsets=np.cumulative_sum(
+                np.bincount(self.key[waking], minlength=len(families)), include_initial=True
+            ),
+            wakes=np.column_stack([self.field[waking], amounts[waking]]).astype(np.uint32),
+            own_before=own_before,
+            own_needed=needed.astype(np.int64),
+            counts_whole=by_itself,
         )
 
 
@@ -213,7 +198,7 @@ class OverlapIndex:
 class OverlapSearch:
     """A search that knows which windows are stock phrases. Only the `touched` records have any window."""
 
-    search: OverlapIndex
+    index: OverlapIndex
     touched: Flags
     families: Hashes
     needles: Needles
@@ -225,11 +210,9 @@ class OverlapSearch:
 
         A record that is not flagged `in_full` gives its first few fields, and those for which it is among the first.
         """
-        texts, groups = self.search.fields.collection, self.search.fields.groups
-        quota = Quota(groups, np.where(in_full, _NEVER, PER_RECORD), PER_FIELD)
-        found = list(
-            self._pairs(collection, records if len(self.families) else records[:0], quota, workers, with_spans)
-        )
+        texts = self.index.fields.collection
+        quota = kernels.Quota(self.index.fields.groups, np.where(in_full, _NEVER, PER_RECORD), PER_FIELD)
+        found = self._pairs(collection, records, quota, workers, with_spans) if len(self.families) else []
         pairs = np.concatenate([np.empty((0, EARLY + 1), np.int64), *(each for each, _ in found)])
         # Each thread has given the first that it saw.
         first = pl.DataFrame({"field": pairs[:, NEEDLE]}).select(pl.int_range(pl.len()).over("field") < PER_FIELD)
@@ -247,59 +230,52 @@ class OverlapSearch:
 
     def popular(self, fields: Numbers, most: int) -> list[tuple[int, int]]:
         """Return those of some fields that over `most` families have whole, with that number, the highest first."""
-        counts = np.minimum.reduceat(np.append(self.families[self.search.key], _NEVER), self.needles.offsets[:-1])[
-            fields
-        ]
+        families = np.append(self.families[self.index.key], _NEVER)
+        counts = np.minimum.reduceat(families, self.needles.offsets[:-1])[fields]
         return sorted(zip(counts[counts > most].tolist(), fields[counts > most].tolist(), strict=True), reverse=True)
 
     def ignored_phrases(self, counted: Numbers, workers: Workers) -> pl.DataFrame:
         """Merge the stock windows that follow each other in a field, but for the `counted` fields."""
-        search, fields = self.search, self.search.fields
-        families = self.families[search.key]
+        index, fields = self.index, self.index.fields
+        families = self.families[index.key]
         rows = np.flatnonzero(
-            (self.needles.worth[search.key] == STOCK) & (families > 0) & ~np.isin(search.field, counted)
+            (self.needles.worth[index.key] == STOCK) & (families > 0) & ~np.isin(index.field, counted)
         )
-        start, field, end = search.start[rows], search.field[rows], search.start[rows] + search.width[rows]
+        field = index.field[rows]
+        start, end = index.start[rows], index.start[rows] + index.width[rows]
         firsts = np.flatnonzero((np.diff(start, prepend=-2) > 1) | (np.diff(field, prepend=-1) > 0))
         offsets = fields.collection.texts.offsets[field[firsts]]
         spans = np.column_stack([field[firsts], start[firsts] - offsets, np.maximum.reduceat(end, firsts) - offsets])
-        uses = pl.DataFrame(
-            {
-                "key": describe(fields.collection, spans, workers)[1],
-                "field": spans[:, 0].astype(np.uint32),
-                "clusters": np.minimum.reduceat(families[rows], firsts).astype(np.int64),
-            }
-        ).with_row_index("span")
-        phrases = (
-            uses.join(fields.owners, on="field")
-            .group_by("key")
-            .agg(pl.min("span", "clusters"), eval_items=pl.col("item").n_unique().cast(pl.Int64))
-        )
+        keys = describe(fields.collection, spans, workers)[1]
+        clusters = np.minimum.reduceat(families[rows], firsts).astype(np.int64)
+        uses = pl.DataFrame({"key": keys, "field": spans[:, 0].astype(np.uint32), "clusters": clusters})
+        uses = uses.with_row_index("span").join(fields.owners, on="field")
+        phrases = uses.group_by("key").agg(pl.min("span", "clusters"), eval_items=pl.n_unique("item").cast(pl.Int64))
         texts = fields.excerpts(spans[phrases["span"].to_numpy()])
-        return phrases.select(texts.alias("text"), "clusters", "eval_items").sort(
-            "clusters", "eval_items", "text", descending=[True, True, False]
-        )
+        phrases = phrases.select(texts.alias("text"), "clusters", "eval_items")
+        return phrases.sort("clusters", "eval_items", "text", descending=[True, True, False])
 
     def _pairs(
-        self, collection: Collection, records: Numbers, quota: Quota, workers: Workers, with_spans: bool
-    ) -> Iterator[tuple[Numbers, Numbers]]:
-        local, count = threading.local(), len(quota.groups)
+        self, collection: Collection, records: Numbers, quota: kernels.Quota, workers: Workers, with_spans: bool
+    ) -> list[tuple[Numbers, Numbers]]:
+        local = threading.local()
 
         def pairs_of(rows: slice) -> tuple[Numbers, Numbers]:
             if not vars(local):
-                notes = np.zeros((len(self.families), 3), np.uint32), np.zeros((count, 3), np.int64)
-                local.desk, local.room = Desk(np.zeros(2, np.int64), *notes, np.empty(count, np.int64)), _FIRST_ROOM
+                keys = np.zeros((len(self.families), 3), np.uint32)
+                tallies = np.zeros((len(quota.groups), 3), np.int64)
+                local.desk = kernels.Desk(np.zeros(2, np.int64), keys, tallies, np.empty(len(tallies), np.int64))
+                local.room = _FIRST_ROOM
             so_far = local.desk.tallies[:, 2].copy()
             while True:
-                pairs, spans = (
-                    np.empty((local.room, EARLY + 1), np.int64),
-                    np.empty((local.room * with_spans, 4), np.int64),
-                )
+                pairs = np.empty((local.room, EARLY + 1), np.int64)
+                spans = np.empty((local.room if with_spans else 0, 4), np.int64)
                 paired, spanned = kernels.find_pairs(
-                    collection.texts, records[rows], self.search.table, self.needles, quota, local.desk, pairs, spans
+                    collection.texts, records[rows], self.index.table, self.needles, quota, local.desk, pairs, spans
                 )
                 if max(paired, spanned) < local.room:
                     return pairs[:paired].copy(), spans[:spanned].copy()
-                local.room, local.desk.tallies[:, 2] = 8 * local.room, so_far
+                local.room *= 8
+                local.desk.tallies[:, 2] = so_far
 
-        return workers.map(pairs_of, collection.batches(records))
+        return list(workers.map(pairs_of, collection.batches(records)))

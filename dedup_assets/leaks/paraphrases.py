@@ -24,7 +24,9 @@ _WEIGHTS, _CUT = (15, 20, 7, 5), 11.25
 _BREAK = re.compile(r"(?<=[.!?。！？])\s+|(?<=[。！？])|\s*\n\s*")
 _PARAGRAPH = re.compile(r"\S[^\n]*")
 _BACKGROUND = slice(4, 20)  # a field's nearest records may be its leaks. These are the ones after them.
-_RIVALS, _CANDIDATES, _TWINS_FROM, _LEAST_COSINE = 8, 3, 0.9, 0.45
+_RIVALS, _CANDIDATES = 8, 3  # of a window's nearest fields: those that are remembered, and those that are scored
+_TWINS_FROM = 0.9
+_LEAST_COSINE = 0.45
 _FIELDS_PER_STEP = 4096
 _UNRELATED = (
     "The committee approved the budget for the new bridge.",
@@ -74,7 +76,8 @@ def _runs(text: str, size: int) -> Iterable[tuple[int, int]]:
         while end - cuts[-1] > size:  # a sentence that is longer than a window is cut at a space
             middle = cuts[-1] + size // 2
             cuts.append(text.find(" ", middle, middle + size // 4) + 1 or middle)
-        cuts += [end] * (end > cuts[-1])
+        if end > cuts[-1]:
+            cuts.append(end)
     edges = np.array(cuts)
 
     def nearest_edge(place: int, after: int) -> int:
@@ -123,10 +126,11 @@ class ParaphraseSearch:
             field, others = fields[row, place], fields[row][fields[row] >= 0]
             alike = self._scaled(self._vectors[others] @ self._vectors[field]) >= _TWINS_FROM
             rivals = scaled[row, : len(others)][~alike & (self._items[others] != self._items[field])]
-            found = float(best[row, place]), float(scaled[row, place]), float(rivals.max(initial=0))
-            if found[1] > found[2] - 0.05:
+            cosine = float(best[row, place])
+            own, rival = float(scaled[row, place]), float(rivals.max(initial=0))
+            if own > rival - 0.05:
                 record, start, end = spans[row].tolist()
-                self.candidates.append(Candidate(record, start, end, int(field), *found))
+                self.candidates.append(Candidate(record, start, end, int(field), cosine, own, rival))
 
     def measures(self, candidate: Candidate, text: str) -> list[float]:
         """Return how far it stands out from the field's other neighbours and from other items, and what it shares."""

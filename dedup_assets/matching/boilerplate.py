@@ -43,7 +43,9 @@ def find_boilerplate(scoped: ScopedRecords, rule: Recurrence, workers: Workers) 
             kernels.count_voters(lines, voters, votes)
             flags = np.append(votes[:-1, 0] >= rule.min_records, False)
             covered.add(_line_runs(lines, flags, covered.starts, min_tokens, workers))
-            return covered.add(windows.recurring(rule.min_records, voters) if windows else []).spans(workers)
+            if windows:
+                covered.add(windows.recurring(rule.min_records, voters))
+            return covered.spans(workers)
 
         repeated = recurring(np.ones(len(scoped.records), np.bool_), 0)
         if not len(repeated):
@@ -53,17 +55,15 @@ def find_boilerplate(scoped: ScopedRecords, rule: Recurrence, workers: Workers) 
 
 def _repeated_lines(scoped: ScopedRecords, at_least: int, workers: Workers) -> tuple[KnownLines, int]:
     """Return where the lines lie that `at_least` records have, and how many different ones there are."""
-    collection, salts, tasks = scoped.collection, scoped.salts, scoped.collection.batches(scoped.records)
+    tasks = scoped.collection.batches(scoped.records)
 
     def split(rows: slice) -> Lines:
         records = scoped.records[rows]
-        most = collection.sizes[records].sum()
-        lines = Lines(
-            scratch_buffer("keys", most, np.uint64),
-            scratch_buffer("places", most, np.int64),
-            np.empty(len(records) + 1, np.int64),
-        )
-        kernels.split_lines(collection.texts, records, salts[rows], lines)
+        most = scoped.collection.sizes[records].sum()
+        keys = scratch_buffer("keys", most, np.uint64)
+        places = scratch_buffer("places", most, np.int64)
+        lines = Lines(keys, places, np.empty(len(records) + 1, np.int64))
+        kernels.split_lines(scoped.collection.texts, records, scoped.salts[rows], lines)
         return lines._replace(keys=lines.keys[: lines.offsets[-1]])
 
     def distinct_lines(rows: slice) -> Keys:
@@ -78,13 +78,11 @@ def _repeated_lines(scoped: ScopedRecords, at_least: int, workers: Workers) -> t
     def known_lines(rows: slice) -> KnownLines:
         lines = split(rows)
         most = len(lines.keys) + 1
-        own = KnownLines(
-            scratch_buffer("numbers", most, np.int32),
-            scratch_buffer("spans", most, np.int64),
-            lines.offsets[:-1].copy(),
-        )
-        count = kernels.keep_known(lines, known.find(lines.keys), own)
-        return KnownLines(own.numbers[:count].copy(), own.places[:count].copy(), own.offsets)
+        numbers = scratch_buffer("numbers", most, np.int32)
+        places = scratch_buffer("spans", most, np.int64)
+        offsets = lines.offsets[:-1].copy()
+        count = kernels.keep_known(lines, known.find(lines.keys), KnownLines(numbers, places, offsets))
+        return KnownLines(numbers[:count].copy(), places[:count].copy(), offsets)
 
     numbers, places = workers.spool(np.int32), workers.spool(np.int64)
     offsets = workers.zeros(len(scoped.records) + 1, np.int64)

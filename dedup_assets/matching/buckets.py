@@ -57,7 +57,7 @@ class ScopedRecords:
 
 @dataclass(frozen=True)
 class Buckets:
-    """Groups of nodes, where a node is a place among the parties' records. A member is node * 2 + FRINGE."""
+    """Groups of nodes, where a node is a place among the records of a search. A member is node * 2 + FRINGE."""
 
     members: Hashes
     sizes: Numbers
@@ -83,7 +83,7 @@ class _Groups:
 
 
 def occurring(packed: Hashes, count: int) -> Flags:
-    """Flag which of `count` numbers are among some members or seats, each of which is a number * 2 + FRINGE."""
+    """Flag which of `count` numbers are among some members or edges, each of which is a number * 2 + FRINGE."""
     flags = np.zeros(count, np.bool_)
     for rows in slices(len(packed)):
         flags[packed[rows] >> 1] = True
@@ -91,7 +91,7 @@ def occurring(packed: Hashes, count: int) -> Flags:
 
 
 def own_buckets(scoped: ScopedRecords, index: KeyIndex, test: Test, workers: Workers) -> Buckets:
-    """Group a party's records by band key and scope."""
+    """Group records by band key and scope."""
     return find_buckets([scoped], [index], lambda band: [index.repeated(band)], test, workers)
 
 
@@ -102,7 +102,7 @@ def find_buckets(
     test: Test,
     workers: Workers,
 ) -> Buckets:
-    """Group the parties' records. `entries_of` gives each party's entries of a band."""
+    """Group several sets of records together. `entries_of` gives each set's entries of a band."""
     scopes = np.concatenate([scoped.scopes for scoped in parties])
     firsts = np.cumsum([0, *(len(scoped.records) for scoped in parties)]).tolist()
     bits, key_shift = (2 * len(scopes)).bit_length(), max(index.bits for index in indexes)
@@ -119,16 +119,27 @@ def find_buckets(
     roomy = int(banded.sizes.searchsorted(CROWDED, "right"))
     if roomy == len(banded.sizes):
         return Buckets(banded.members, banded.sizes, roomy)
-    seated, crowded = np.split(banded.members, [banded.sizes[:roomy].sum()])
+    uncrowded, crowded = np.split(banded.members, [banded.sizes[:roomy].sum()])
     crowds = [np.flatnonzero(own) for own in np.split(occurring(crowded, len(scopes)), firsts[1:-1])]
     counts = _rarity(parties[-1], crowds[-1], test)
-    pieces = chain.from_iterable(
-        _prefix_entries(scoped, first, first + crowd, scopes, counts, test, bits, workers)
-        for scoped, first, crowd in zip(parties, firsts, crowds, strict=False)
-    )
+
+    def prefix_entries(scoped: ScopedRecords, first: int, crowd: Numbers) -> Iterator[Keys]:
+        collection, records = scoped.collection, scoped.records[crowd]
+
+        def of_batch(rows: slice) -> Keys:
+            batch = records[rows]
+            nodes = first + crowd[rows]
+            longest = collection.longest(batch)
+            entries = np.empty(int((1 - test.threshold) * collection.sizes[batch].sum()) + 2 * len(batch), np.uint64)
+            count = kernels.prefix_entries(collection.texts, batch, nodes, scopes, test, counts, longest, bits, entries)
+            return entries[:count].copy()
+
+        return workers.spread(of_batch, collection.batches(records))
+
+    pieces = chain.from_iterable(map(prefix_entries, parties, firsts, crowds))
     with spilled(lambda entries: entries, pieces, 1, workers) as spill:
         prefixed = _distinct(workers.map(lambda own: _group(spill.read(own).ravel(), bits), spill.tasks), workers)
-    members = workers.joined([seated, prefixed.members], np.uint32)
+    members = workers.joined([uncrowded, prefixed.members], np.uint32)
     return Buckets(members, np.concatenate([banded.sizes[:roomy], prefixed.sizes]), roomy)
 
 
@@ -154,7 +165,8 @@ def _distinct(groups: Iterator[_Groups], workers: Workers) -> _Groups:
         for group in chain([found], groups):
             members.append(group.members)
             about.append((group.sizes, group.names))
-            if more := members.count > 2 * len(found.members) + workers.memory // _UNMERGED_SHARE:
+            more = members.count > 2 * len(found.members) + workers.memory // _UNMERGED_SHARE
+            if more:
                 break
         sizes, names = map(np.concatenate, zip(*about, strict=True))
         order = names.argsort()
@@ -172,26 +184,3 @@ def _rarity(scoped: ScopedRecords, rows: Numbers, test: Test) -> Hashes:
     counts = np.zeros(1 << min(units.bit_length() + 1, 22), np.uint32)
     kernels.count_shingles(scoped.collection.texts, sample, test.width, scoped.collection.longest(sample), counts)
     return counts
-
-
-def _prefix_entries(
-    scoped: ScopedRecords,
-    first: int,
-    nodes: Numbers,
-    scopes: Numbers,
-    counts: Hashes,
-    test: Test,
-    bits: int,
-    workers: Workers,
-) -> Iterator[Keys]:
-    collection, records = scoped.collection, scoped.records[nodes - first]
-
-    def entries_of(rows: slice) -> Keys:
-        batch = records[rows]
-        entries = np.empty(int((1 - test.threshold) * collection.sizes[batch].sum()) + 2 * len(batch), np.uint64)
-        count = kernels.prefix_entries(
-            collection.texts, batch, nodes[rows], scopes, test, counts, collection.longest(batch), bits, entries
-        )
-        return entries[:count].copy()
-
-    return workers.spread(entries_of, collection.batches(records))

@@ -81,7 +81,9 @@ class ClusterTaskRunner:
 
     def __call__(self, task: Task) -> Settled:
         """Join the nodes to their leaders."""
-        (roles, graph, sizes), count, errors = task, len(task.sizes), []
+        roles, graph, sizes = task
+        count = len(sizes)
+        errors = []
 
         def answer(record: int, leader: int) -> bool:
             try:
@@ -93,7 +95,7 @@ class ClusterTaskRunner:
         callback = _CALLBACK(answer)
         if self.pair_filter:
             roles = roles._replace(pair_filter=ctypes.cast(callback, ctypes.c_void_p).value or 0)
-        graph, threads = _renumbered(graph, self.workers), self.workers.threads
+        graph = _renumbered(graph, self.workers)
         taken = np.zeros((int(graph.seats.max()) | FRINGE) + 1, np.int64)
         for rows in slices(len(graph.seats)):
             np.add.at(taken, graph.seats[rows], 1)
@@ -110,12 +112,14 @@ class ClusterTaskRunner:
             sketches=np.zeros(words[-1], np.uint64),
             sketch_offsets=words,
         )
-        texts, others, longest = self.collection.texts, self.others.texts, int(sizes.max())
+        texts, others = self.collection.texts, self.others.texts
+        longest = int(sizes.max())
         blocks, unseen = batches(sizes + _UNITS_PER_NODE, _TASKS_PER_BLOCK * TASK_UNITS), _unseen(graph)
         for rows in blocks:
-            lanes = [block := np.arange(rows.start, rows.stop)]
-            if len(blocks) > 1 and threads > 1:
-                lanes = _lanes(block, _parts(graph, block, unseen), sizes[rows], threads * _LANES_PER_THREAD)
+            block = np.arange(rows.start, rows.stop)
+            lanes = [block]
+            if len(blocks) > 1 and self.workers.threads > 1:
+                lanes = _lanes(block, _parts(graph, block, unseen), sizes[rows], self.workers.threads)
             self.workers.run(
                 lambda lane: kernels.join_leaders(texts, others, graph, roles, lane, self.test, longest, clusters),
                 lanes,
@@ -148,8 +152,9 @@ def _parts(graph: Graph, nodes: Numbers, unseen: Numbers) -> Numbers:
     return parts
 
 
-def _lanes(block: Numbers, parts: Numbers, sizes: Numbers, count: int) -> list[Numbers]:
-    """Deal whole parts into about `count` lanes of equal work, the heaviest part first."""
+def _lanes(block: Numbers, parts: Numbers, sizes: Numbers, threads: int) -> list[Numbers]:
+    """Deal whole parts into a few lanes of equal work for each thread, the heaviest part first."""
+    count = threads * _LANES_PER_THREAD
     weights = np.bincount(parts, sizes).astype(np.int64)
     heaviest = (-weights).argsort()
     lane_of = np.empty(len(weights), np.int64)

@@ -1,4 +1,4 @@
-"""Verified matches: within one party, or between two."""
+"""Verified matches: within one set of records, or between two."""
 
 from dataclasses import dataclass, field, replace
 
@@ -23,7 +23,7 @@ class Conditions:
     pair_filter: PairFilter | None = None  # is given a record and its would-be leader
     days: Scores | None = None  # rows of a record's own day, and the first and last of its exact copies
     max_gap: float = 0
-    simhashes: tuple[Keys, Keys] | None = None  # of the party, and of the outside one
+    simhashes: tuple[Keys, Keys] | None = None  # of the collection, and of the outside one
     exhaustive: bool = False
 
 
@@ -53,10 +53,7 @@ _PLAIN = Conditions()
 def cluster(
     scoped: ScopedRecords, buckets: Buckets, test: Test, workers: Workers, conditions: Conditions = _PLAIN
 ) -> Matches:
-    """Join each record to its most similar earlier leader.
-
-    A record that joins none becomes a leader, so nothing chains.
-    """
+    """Join each record to its most similar earlier leader. One that joins none becomes a leader, so nothing chains."""
     return _settle(scoped, None, buckets, test, workers, conditions)
 
 
@@ -106,11 +103,13 @@ def _settle(
     outsiders = int(nodes.searchsorted(len(outside.records))) if outside else 0
     rows = [nodes[:outsiders], nodes[outsiders:] - len(parties[0].records)] if outside else [nodes]
     parties = [each.where(own) for each, own in zip(parties, rows, strict=True)]
-    records, hashes = np.concatenate([each.records for each in parties]), conditions.simhashes
+    records = np.concatenate([each.records for each in parties])
     scopes = np.concatenate([each.scopes for each in parties])
     sizes = np.concatenate([each.collection.sizes[each.records] for each in parties])
-    simhashes = hashes and np.concatenate([hashes[1][parties[0].records], hashes[0][parties[-1].records]])
-    shortlist = 1 if not conditions.pair_filter else len(parties[0].records) if conditions.exhaustive else SHORTLIST
+    simhashes = None
+    if hashes := conditions.simhashes:
+        simhashes = np.concatenate([hashes[1][parties[0].records], hashes[0][parties[-1].records]])
+    shortlist = len(parties[0].records) if conditions.exhaustive else SHORTLIST
 
     def task_of(own: Numbers) -> Task:
         roles = Roles(
@@ -126,7 +125,7 @@ def _settle(
             everyone_leads=sides is not None,
             max_tests=1 << 62 if conditions.exhaustive else MAX_TESTS,
             pair_filter=0,
-            shortlist=shortlist,
+            shortlist=shortlist if conditions.pair_filter else 1,
         )
         return Task(roles, part_of(graph, nodes[own], workers), sizes[own])
 
@@ -135,7 +134,9 @@ def _settle(
     leaders, scores, refused = np.empty(len(nodes), np.int64), np.empty(len(nodes)), np.empty(len(nodes), np.bool_)
     tasks, capped = independent_tasks(graph, nodes, records, sizes, outsiders), 0
     for own, found in zip(tasks, workers.spread(settle, map(task_of, tasks), len(tasks)), strict=True):
-        leaders[own], scores[own] = np.where(found.leaders < 0, -1, own[found.leaders]), found.similarities
-        refused[own], capped = found.refused, capped + found.capped
+        leaders[own] = np.where(found.leaders < 0, -1, own[found.leaders])
+        scores[own] = found.similarities
+        refused[own] = found.refused
+        capped += found.capped
     pairs = Matches(records, records[leaders], scores)
     return replace(pairs.where((leaders >= 0) & ~refused), capped=capped, refused=pairs.where(refused))

@@ -21,7 +21,8 @@ from dedup_assets.text.view import View
 
 _BATCH_UNITS = 1 << 21
 _UNITS_PER_RECORD = 64  # what a record costs, however short it is
-DIGEST, CHARACTERS, TOKENS, _SIZE, _WORDS = slice(4), 4, 5, 6, 7  # the 64-bit words of a record's summary
+_WORDS = 7  # of 64 bits, in a record's summary
+DIGEST, CHARACTERS, TOKENS, _SIZE = slice(4), 4, 5, 6
 _ALONE = Workers()
 
 
@@ -47,8 +48,8 @@ class Collection:
                 units.writelines(piece.data for piece in batch.units)
                 columns = [batch.digests.view(np.int64), batch.characters, batch.tokens, batch.sizes]
                 records.write(np.column_stack(columns).data)
-            for file, spare in (units, 4), (records, 8 * _WORDS):
-                file.write(bytes(spare))  # an empty file cannot be mapped
+            units.write(bytes(4))  # an empty file cannot be mapped
+            records.write(bytes(8 * _WORDS))
         summary = _summary(folder)
         filled = np.flatnonzero(summary[:, CHARACTERS])
 
@@ -119,8 +120,9 @@ class Collection:
 
     def same_texts(self, records: Numbers, others: "Collection", partners: Numbers) -> Flags:
         """Flag the pairs that have one SHA-256."""
-        same, own, theirs = np.empty(len(records), np.uint8), self.summary, others.summary
-        same_rows(own.view(np.uint64), frozen(records), theirs.view(np.uint64), frozen(partners), DIGEST.stop, same)
+        same = np.empty(len(records), np.uint8)
+        own, theirs = self.summary.view(np.uint64), others.summary.view(np.uint64)
+        same_rows(own, frozen(records), theirs, frozen(partners), DIGEST.stop, same)
         return same.view(np.bool_)
 
     def longest(self, records: Numbers) -> int:

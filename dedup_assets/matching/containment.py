@@ -59,9 +59,8 @@ def likely_holders(scoped: ScopedRecords, test: Test, workers: Workers) -> Holde
         rows, holding = rows + nodes.start, holders[rows, columns]
         return np.extract(scoped.scopes[rows] == scoped.scopes[holding], rows << 32 | holding)
 
-    return Holders(
-        scoped.records, sizes, workers.joined(workers.map(pairs_of, slices(count, _NODES_PER_TASK)), np.int64), capped
-    )
+    pairs = workers.joined(workers.map(pairs_of, slices(count, _NODES_PER_TASK)), np.int64)
+    return Holders(scoped.records, sizes, pairs, capped)
 
 
 def verified_holders(
@@ -76,10 +75,8 @@ def verified_holders(
     standing = stand_ins[likely.records] == likely.records
     rows, holding = np.divmod(likely.pairs[standing[likely.pairs >> 32]], 1 << 32)
     holding = row_of[stand_ins[likely.records[holding]]]
-    rows, holding = np.divmod(
-        at_most((rows << 32 | holding)[(holding >= 0) & (holding < rows)].astype(np.uint64), 1).astype(np.int64),
-        1 << 32,
-    )
+    pairs = (rows << 32 | holding)[(holding >= 0) & (holding < rows)]
+    rows, holding = np.divmod(at_most(pairs, 1), 1 << 32)
     records, partners = likely.records[rows], likely.records[holding]
     scores = score_pairs(collection, records, collection, partners, test, workers, likely.sizes[rows].astype(np.int64))
     passed, capped = np.flatnonzero(scores >= 0), likely.capped & standing
@@ -99,10 +96,10 @@ def _samples(scoped: ScopedRecords, test: Test, workers: Workers) -> tuple[Sampl
 
     def sample(rows: slice) -> None:
         records = scoped.records[rows]
-        keys, own = scratch_buffer("keys", SAMPLE * len(records), np.uint64), _part(samples, rows)
-        count = kernels.sample_keys(
-            collection.texts, records, own, test, collection.longest(records), sizes[rows], keys
-        )
+        own = _part(samples, rows)
+        keys = scratch_buffer("keys", SAMPLE * len(records), np.uint64)
+        longest = collection.longest(records)
+        count = kernels.sample_keys(collection.texts, records, own, test, longest, sizes[rows], keys)
         with sifting:
             kernels.sift(keys[:count], sieve)
 

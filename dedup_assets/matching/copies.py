@@ -16,7 +16,10 @@ _ENTRIES_PER_TASK = 1 << 16
 def exact_copies(scoped: ScopedRecords, outside: ScopedRecords, workers: Workers) -> Matches:
     """Find for each record the first one of `outside` with the same SHA-256 and scope, other than itself."""
     own_index, outside_index = scoped.collection.by_digest, outside.collection.by_digest
-    mine, theirs = [own_index.repeated(0)] * 2 if scoped is outside else own_index.shared(outside_index, 0)
+    if scoped is outside:
+        mine = theirs = own_index.repeated(0)
+    else:
+        mine, theirs = own_index.shared(outside_index, 0)
     starts = np.unique(mine[::_ENTRIES_PER_TASK] >> np.uint64(32) << np.uint64(32))
     partners = np.full(len(scoped.records), -1, np.int32)
 

@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dedup_assets.kernels.jit import Keys, Numbers
 from dedup_assets.kernels.keys import KnownKeys, by_range, fill_directory, find_keys
-from dedup_assets.runtime.memory import scratch_buffer
+from dedup_assets.runtime.memory import Scalar, scratch_buffer
 from dedup_assets.runtime.workers import Task, Workers, batches
 
 _RANGE_BITS = 10
@@ -50,7 +51,8 @@ def spilled(rows_of: Callable[[Task], Keys], tasks: Iterable[Task], columns: int
 
         def write(task: Task) -> Numbers:
             rows, cuts = rows_of(task).reshape(-1, columns), np.zeros(_RANGES + 2, np.int64)
-            by_range(rows, 64 - _RANGE_BITS, cuts, run := scratch_buffer("spilled", len(rows), np.uint64, columns))
+            run = scratch_buffer("spilled", len(rows), np.uint64, columns)
+            by_range(rows, 64 - _RANGE_BITS, cuts, run)
             with appending:
                 first = file.tell() // (8 * columns)
                 file.write(run.ravel().data)
@@ -61,7 +63,7 @@ def spilled(rows_of: Callable[[Task], Keys], tasks: Iterable[Task], columns: int
         yield Spill(file.fileno(), columns, cuts)
 
 
-def at_most(keys: Keys, times: int) -> Keys:
+def at_most(keys: NDArray[Scalar], times: int) -> NDArray[Scalar]:
     """Sort keys in place, and return them with no key more often than `times`."""
     keys.sort()
     return np.concatenate([keys[:times], keys[times:][keys[times:] != keys[:-times]]])

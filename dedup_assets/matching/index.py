@@ -47,7 +47,7 @@ class KeyIndex:
 
         With no path, in a nameless file.
         """
-        bits, done = int(records[-1]).bit_length() if len(records) else 0, 0
+        bits = int(records[-1]).bit_length() if len(records) else 0
         index = cls._starting_with(np.array((bands, len(records), bits), _HEADER).tobytes(), path)
 
         def entries_of(rows: slice) -> Keys:
@@ -61,6 +61,7 @@ class KeyIndex:
                 index._write(band, rows.start, entries)
 
         if workers.cluster and tasks:
+            done = 0
             for entries in workers.cluster.group_by_key(entries_of, tasks, len(records)):
                 index._write(0, done, entries)
                 done += len(entries)
@@ -102,10 +103,7 @@ class KeyIndex:
         return entries[: with_company(entries, self.bits)]
 
     def shared(self, other: "KeyIndex", band: int) -> tuple[Keys, Keys]:
-        """Return the entries, here and in `other`, of the keys that both have.
-
-        The larger index is searched, never scanned.
-        """
+        """Return the entries, here and in `other`, of the keys that both have. The larger index is never scanned."""
         if other.count < self.count:
             theirs, mine = other.shared(self, band)
             return mine, theirs

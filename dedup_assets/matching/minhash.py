@@ -51,9 +51,8 @@ def index_bands(
 
     def keys_of(rows: slice) -> Keys:
         keys = np.empty((scheme.bands, rows.stop - rows.start), np.uint64)
-        shingles.band_keys(
-            signatures(collection, signed[rows], scheme.width, scheme.bands * scheme.rows), scheme.rows, keys
-        )
+        minima = signatures(collection, signed[rows], scheme.width, scheme.bands * scheme.rows)
+        shingles.band_keys(minima, scheme.rows, keys)
         return keys
 
     return KeyIndex.build(path, scheme.bands, signed, keys_of, collection.batches(signed), workers)

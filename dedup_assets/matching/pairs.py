@@ -58,10 +58,7 @@ def rescore(
     test: Test,
     workers: Workers,
 ) -> tuple[Scores, Flags]:
-    """Judge pairs from scratch, as exact copies or, given a scheme, by the test.
-
-    Return the scores, and which are exact.
-    """
+    """Judge pairs afresh, as exact copies or, given a scheme, by the test. Return the scores, and which are exact."""
     same = collection.same_texts(records, others, partners) & (collection.characters[records] > 0)
     scores = np.where(same, 1.0, FAILED)
     if scheme:

@@ -20,7 +20,7 @@ _EVERY_OCCURRENCE = np.empty(0, np.bool_)
 
 
 class Coverage:
-    """A bit for every unit of a party's records."""
+    """A bit for every unit of some records."""
 
     def __init__(self, scoped: ScopedRecords) -> None:
         self.records = scoped.records
@@ -35,11 +35,11 @@ class Coverage:
 
     def spans(self, workers: Workers) -> Numbers:
         """Return record, start and end of what is covered, sorted."""
-        order, bitmap = self.records.argsort(), self._bitmap
+        order = self.records.argsort()
 
         def spans_of(rows: slice) -> Numbers:
             own = order[rows]
-            arguments = self.records[own], np.column_stack([self.starts[own], self.starts[own + 1]]), bitmap
+            arguments = self.records[own], np.column_stack([self.starts[own], self.starts[own + 1]]), self._bitmap
             spans = np.empty((kernels.covered_spans(*arguments, np.empty((0, 3), np.int64)), 3), np.int64)
             kernels.covered_spans(*arguments, spans)
             return spans
@@ -49,7 +49,7 @@ class Coverage:
 
 @dataclass(frozen=True)
 class Windows:
-    """Every window of a party's records, grouped by anchor on disk. Windows recur within a scope only."""
+    """Every window of some records, grouped by anchor on disk. Windows recur within a scope only."""
 
     scoped: ScopedRecords
     layout: Layout
@@ -88,7 +88,7 @@ class Windows:
         return np.column_stack(columns)
 
     def _runs(self, at_least: int, voters: Flags) -> Iterator[tuple[Numbers, Numbers]]:
-        layout, collection = self.layout, self.scoped.collection
+        layout = self.layout
 
         def runs_of(ranges: slice) -> tuple[Numbers, Numbers]:
             spilled, low = self.spill.read(ranges), np.uint64((1 << layout.bits) - 1)
@@ -100,7 +100,7 @@ class Windows:
             most = count * kernels.anchor_choices(layout.window)
             runs, origins = scratch_buffer("runs", most, np.uint64), scratch_buffer("origins", most, np.int64)
             count = kernels.recurring_windows(
-                collection.texts, layout, entries[:count], voters, at_least, largest, runs, origins
+                self.scoped.collection.texts, layout, entries[:count], voters, at_least, largest, runs, origins
             )
             return runs[:count].astype(np.int64), origins[:count].copy()
 
@@ -109,7 +109,7 @@ class Windows:
 
 @contextmanager
 def windows_of(scoped: ScopedRecords, window: int, workers: Workers) -> Iterator[Windows]:
-    """Prepare the search. Earlier records of the party hold the first occurrences."""
+    """Prepare the search. Earlier records hold the first occurrences."""
     collection, records = scoped.collection, scoped.records
     starts = np.cumulative_sum(collection.sizes[records], include_initial=True)
     near = np.repeat(np.arange(len(records), dtype=np.uint32), np.diff(-(-starts >> NEAR_SHIFT)))
@@ -126,11 +126,9 @@ def windows_of(scoped: ScopedRecords, window: int, workers: Workers) -> Iterator
 
 def describe(collection: Collection, spans: Numbers, workers: Workers) -> tuple[Numbers, Keys]:
     """Return the tokens of each span of record, start and end, and a hash that equal spans share."""
-    spans, tokens, keys = (
-        np.ascontiguousarray(spans[:, :3]),
-        np.empty(len(spans), np.int64),
-        np.empty(len(spans), np.uint64),
-    )
+    spans = np.ascontiguousarray(spans[:, :3])
+    tokens = np.empty(len(spans), np.int64)
+    keys = np.empty(len(spans), np.uint64)
 
     def fill(rows: slice) -> None:
         kernels.describe_spans(collection.texts, spans[rows], tokens[rows], keys[rows])

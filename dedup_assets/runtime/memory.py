@@ -43,18 +43,10 @@ def mapped_npy(path: Path) -> NDArray[Any]:
     return np.reshape(mapped(path, np.uint8)[stored.offset :].view(stored.dtype), stored.shape)
 
 
-def zeros_in_file(count: int, kind: type[Scalar], folder: Path | None) -> NDArray[Scalar]:
-    """Return an array in a nameless file. It is written out first: a full disk under a mapped page kills a process."""
-    spool, zeros = Spool(kind, folder), np.zeros(1 << 20, kind)
-    for start in range(0, count, len(zeros)):
-        spool.append(zeros[: count - start])
-    return spool.finish()
-
-
 class Spool(Generic[Scalar]):
     """An array that grows at its end, and moves to a nameless file once it has over `most` bytes."""
 
-    def __init__(self, kind: type[Scalar], folder: Path | None, most: int = 0) -> None:
+    def __init__(self, kind: type[Scalar], folder: Path | None, most: int) -> None:
         self._kind, self._folder, self._room = kind, folder, most
         self._parts: list[NDArray[Scalar]] = [np.empty(0, kind)]
         self._file: IO[bytes] | None = None
@@ -82,7 +74,7 @@ class Spool(Generic[Scalar]):
 
 
 def scratch_buffer(name: str, rows: int | np.integer, kind: type[Scalar], columns: int = 0) -> NDArray[Scalar]:
-    """Lend an array that this thread's next call with the same name takes back.
+    """Return an array that this thread's next call with the same name overwrites.
 
     Fresh pages from the system cost more than most kernels' work in them.
     """
@@ -132,6 +124,7 @@ def give_back(limit: int = 0) -> None:
 
 def _advise(advice: int) -> None:
     for reference in _mappings.valuerefs():
-        if (mapping := reference()) is not None:
+        mapping = reference()
+        if mapping is not None:
             with suppress(OSError):  # a system without huge pages
                 mapping.madvise(advice)

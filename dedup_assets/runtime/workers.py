@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import ByteSize, TypeAdapter
 
-from dedup_assets.runtime.memory import Scalar, Spool, zeros_in_file
+from dedup_assets.runtime.memory import Scalar, Spool
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
@@ -67,9 +67,11 @@ class Workers:
         deque(self.map(function, tasks), maxlen=0)
 
     def zeros(self, count: int, kind: type[Scalar]) -> NDArray[Scalar]:
-        """Return an array, in a file if it is large."""
-        large = count * np.dtype(kind).itemsize > self.memory // _ARRAYS_IN_MEMORY
-        return zeros_in_file(count, kind, self.scratch) if large else np.zeros(count, kind)
+        """Return an array, in a file if it is large. That is written out: a full disk under a map kills a process."""
+        if count * np.dtype(kind).itemsize <= self.memory // _ARRAYS_IN_MEMORY:
+            return np.zeros(count, kind)
+        block = np.zeros(1 << 20, kind)
+        return self.joined((block[: count - start] for start in range(0, count, len(block))), kind)
 
     def spool(self, kind: type[Scalar]) -> Spool[Scalar]:
         """Start an array that moves to a file if it grows large."""

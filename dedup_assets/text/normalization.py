@@ -9,17 +9,8 @@ from itertools import chain
 
 import numpy as np
 
-from dedup_assets.kernels.folding import (
-    JOINS_PREVIOUS,
-    NEWLINE,
-    OPEN,
-    SIMPLE,
-    SPACE,
-    TAKES_NEXT,
-    UNSPACED,
-    WORD,
-    Alphabet,
-)
+from dedup_assets.kernels import folding
+from dedup_assets.kernels.folding import JOINS_PREVIOUS, NEWLINE, OPEN, SIMPLE, SPACE, TAKES_NEXT, UNSPACED, WORD
 from dedup_assets.kernels.jit import Hashes
 from dedup_assets.text.table_cache import remembered
 
@@ -101,16 +92,16 @@ def settle_run(run: str, fold_case: bool) -> str:
     return unicodedata.normalize("NFC", "".join([decompose(each, fold_case) for each in run]))
 
 
-def alphabet(fold_case: bool) -> Alphabet:
+def alphabet(fold_case: bool) -> folding.Alphabet:
     """Return the tables, built once."""
     with _building:
         return _loaded(fold_case)
 
 
 @cache
-def _loaded(fold_case: bool) -> Alphabet:
+def _loaded(fold_case: bool) -> folding.Alphabet:
     traits, starts, spellings, simple = remembered(_tables, fold_case)
-    return Alphabet(traits, starts, spellings, simple, fold_case)
+    return folding.Alphabet(traits, starts, spellings, simple, fold_case)
 
 
 def _tables(fold_case: bool) -> list[Hashes]:

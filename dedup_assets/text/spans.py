@@ -19,8 +19,10 @@ from dedup_assets.text.view import View
 def locate(texts: pa.Array, view: View, spans: Numbers) -> Numbers:
     """Turn sorted rows of text number, first unit and end unit into rows of first and end character."""
     found = np.empty((len(spans), 2), np.int64)
-    if len(wanted := np.unique(spans[:, 0])) < len(texts):
-        texts, spans = texts.take(wanted), np.column_stack([wanted.searchsorted(spans[:, 0]), spans[:, 1:]])
+    wanted = np.unique(spans[:, 0])
+    if len(wanted) < len(texts):
+        texts = texts.take(wanted)
+        spans = np.column_stack([wanted.searchsorted(spans[:, 0]), spans[:, 1:]])
     for piece in batches(np.diff(strings_of(texts).offsets) + 1, PIECE_BYTES):
         rows = slice(*spans[:, 0].searchsorted([piece.start, piece.stop]))
         if rows.stop > rows.start:

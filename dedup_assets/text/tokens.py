@@ -40,10 +40,9 @@ def prepare(texts: pa.Array, view: View) -> Prepared:
         piece = texts[rows]
         folded = fold_texts(piece, view)
         if folded.unsettled.any():
-            settled = [
-                settle(text, view.fold_case) if odd else text
-                for text, odd in zip(piece.to_pylist(), folded.unsettled, strict=True)
-            ]
+            settled = piece.to_pylist()
+            for row in np.flatnonzero(folded.unsettled):
+                settled[row] = settle(settled[row], view.fold_case)
             folded = fold_texts(pa.array(settled, pa.large_string()), view)
         characters[rows] = folded.characters
         write_digests(folded, digests[rows])
@@ -59,7 +58,8 @@ def fold_texts(texts: pa.Array, view: View, trace: bool = False) -> Folded:
     """Normalise into this thread's buffers, which the next call overwrites."""
     data, offsets = strings_of(texts)
     data, offsets = data[offsets[0] : offsets[-1]], offsets - offsets[0]
-    count, size = len(texts), MAX_GROWTH * len(data) + len(texts) + 2 * LANES
+    count = len(texts)
+    size = MAX_GROWTH * len(data) + count + 2 * LANES
     folded = Folded(
         text=scratch_buffer("text", size, np.uint8),
         kinds=scratch_buffer("kinds", size, np.uint8),
@@ -75,7 +75,7 @@ def fold_texts(texts: pa.Array, view: View, trace: bool = False) -> Folded:
 
 
 def find_units(folded: Folded, view: View, sizes: Numbers) -> tuple[Hashes, Hashes]:
-    """Count each record's units. Return where they start and, for words still unhashed, the units, in lent buffers."""
+    """Count each record's units. Return where they start and, for words still unhashed, the units, in scratch space."""
     starts, units = (scratch_buffer(name, folded.starts[-1] + LANES, np.uint32) for name in ("starts", "units"))
     count = (character_units if view.unit == "char" else find_words)(folded, starts, units, sizes)
     return starts[:count], units[:count]
