@@ -46,7 +46,8 @@ def scoped_entries(
 @kernel
 def with_company(entries: Keys, bits: int) -> int:
     """Move the entries whose key occurs twice or more to the front, and return their number."""
-    count, same_as_previous = 0, False
+    count = 0
+    same_as_previous = False
     for i in range(len(entries)):
         same_as_next = i + 1 < len(entries) and (entries[i] ^ entries[i + 1]) >> np.uint64(bits) == 0
         entries[np.uint64(count)] = entries[i]
@@ -60,7 +61,9 @@ def group(entries: Keys, bits: int, members: Hashes, sizes: Numbers, names: Keys
     """Write each run of one key that can give a pair as a bucket, named by a hash. Count the buckets and members."""
     buckets = filled = start = 0
     while start < len(entries):
-        end, name, core = start, np.uint64(0), False
+        end = start
+        name = np.uint64(0)
+        core = False
         while end < len(entries) and (entries[end] ^ entries[start]) >> np.uint64(bits) == 0:
             member = entries[end] & np.uint64((1 << bits) - 1)
             members[filled + end - start] = member
@@ -125,7 +128,8 @@ def prefix_entries(
             size = load(texts, records[row], test.width * WIDE, bench.slots, bench.shingles)
         # A duplicate must pass without its boilerplate, so the rest is enough to find it by.
         count = size.own if size.own and test.kind == DUPLICATE else size.distinct
-        shingles, ranked = bench.shingles, bench.spare_slots[:count]
+        shingles = bench.shingles
+        ranked = bench.spare_slots[:count]
         for i in range(count):
             ranked[i] = np.uint64(counts[shingles[i] & (len(counts) - 1)]) << np.uint64(32) | shingles[i]
         long = min(count - int(np.ceil(test.threshold * count - 1e-9)) + 1, count)

@@ -37,11 +37,14 @@ def sample_keys(
     texts: Texts, records: Numbers, samples: Samples, test: Test, longest: int, sizes: Hashes, out: Keys
 ) -> int:
     """Measure each record, and bound and write the keys of its SAMPLE lowest shingles outside boilerplate."""
-    bench, filled = new_bench(longest), 0
+    bench = new_bench(longest)
+    filled = 0
     for row in range(len(records)):
         size = load(texts, records[row], test.width, bench.slots, bench.shingles)
         sizes[row, 0], sizes[row, 1], sizes[row, 2] = size
-        low, limit, count = bench.spare_slots, (2 * SAMPLE << 32) // max(size.own, 1), 0
+        low = bench.spare_slots
+        limit = (2 * SAMPLE << 32) // max(size.own, 1)
+        count = 0
         while size.own >= test.own_floor and count < min(size.own, SAMPLE):
             count = 0
             for i in range(size.own):
@@ -74,11 +77,16 @@ def sifted_entries(
     texts: Texts, records: Numbers, samples: Samples, width: int, longest: int, sieve: Keys, bits: int, out: Keys
 ) -> int:
     """Write an entry for each shingle that passes the sieve: its key, with node * 2 + sampled in the lowest `bits`."""
-    shingles, keys = np.empty(longest + 1, np.uint32), np.empty(longest + 1, np.uint64)
-    last, top, filled = np.uint64(len(sieve) - 1), ~np.uint64((1 << bits) - 1), 0
+    shingles = np.empty(longest + 1, np.uint32)
+    keys = np.empty(longest + 1, np.uint64)
+    last = np.uint64(len(sieve) - 1)
+    top = ~np.uint64((1 << bits) - 1)
+    filled = 0
     for row in range(len(records)):
         unmarked, total = arrange(texts, records[row], width, shingles)
-        salt, node, bound = samples.salts[row], 2 * samples.nodes[row], samples.bounds[row]
+        salt = samples.salts[row]
+        node = 2 * samples.nodes[row]
+        bound = samples.bounds[row]
         for i in range(total):
             keys[i] = mix(salt + shingles[i])
         for i in range(total):
@@ -97,7 +105,9 @@ def post(entries: Keys, bits: int, limit: int, nodes: Hashes, sizes: Numbers, wa
     filled = lists = wanted = start = 0
     while start < len(entries):
         first = latest = asked = integer(entries[start] & low) >> 1
-        end, size, before = start + 1, 1, wanted
+        end = start + 1
+        size = 1
+        before = wanted
         nodes[filled] = first
         while end < len(entries) and entries[end] >> shift == entries[start] >> shift:
             node = integer(entries[end] & low) >> 1
@@ -105,7 +115,8 @@ def post(entries: Keys, bits: int, limit: int, nodes: Hashes, sizes: Numbers, wa
                 nodes[filled + size] = node
                 size += 1
             if entries[end] & np.uint64(1) and node != asked:
-                wants[wanted], asked = node << 32 | lists, node
+                wants[wanted] = node << 32 | lists
+                asked = node
                 wanted += 1
             latest = node
             end += 1
@@ -138,8 +149,10 @@ def likely_holders(
     touched = np.empty(SAMPLE * postings.limit + 1, np.uint32)
     scores: Scores = np.empty(holders.shape[1], np.float64)
     for row in range(len(holders)):
-        node, own = first + row, wants[offsets[row] : offsets[row + 1]]
-        whole, count = counts[row] - len(own), 0
+        node = first + row
+        own = wants[offsets[row] : offsets[row + 1]]
+        whole = counts[row] - len(own)
+        count = 0
         if whole > slack[row]:
             continue
         for want in own:
@@ -156,7 +169,8 @@ def likely_holders(
                     slot = np.uint64(other * 0x9E3779B1 >> 16 & slots - 1)
                     while (hits[slot] != 0) & (seen[slot] != other):
                         slot = slot + np.uint64(1) & np.uint64(slots - 1)
-                    touched[np.uint64(count)], seen[slot] = slot, other
+                    touched[np.uint64(count)] = slot
+                    seen[slot] = other
                     count += hits[slot] == 0
                     hits[slot] += 1
         listed = likely = integer(0)

@@ -80,7 +80,9 @@ def fold(data: Bytes, offsets: Numbers, alphabet: Alphabet, collapse: bool, out:
     tracing = len(origins) > 0
     j = traced = 0
     for record in range(len(offsets) - 1):
-        i, end, first = offsets[record], offsets[record + 1], j
+        i = offsets[record]
+        end = offsets[record + 1]
+        first = j
         out.starts[record] = first
         seen = extra_bytes = last_class = unspaced_run = 0
         open_starter = unsettled = visible = False
@@ -143,7 +145,8 @@ def fold(data: Bytes, offsets: Numbers, alphabet: Alphabet, collapse: bool, out:
                 open_starter = True
             elif code > 127 and not tracing and visible:
                 # Text in other scripts, as far as no eight bytes of ASCII follow. Hardly any branch depends on it.
-                last, stop = integer(kinds[j - 1]), min(end, len(data) - 8)
+                last = integer(kinds[j - 1])
+                stop = min(end, len(data) - 8)
                 while i < stop and word_at(data, i) & _NOT_ASCII:
                     ahead = integer(word_at(data, i) & np.uint64(0xFFFFFF))
                     lead, second, third = ahead & 255, ahead >> 8 & 63, ahead >> 16 & 63
@@ -162,7 +165,8 @@ def fold(data: Bytes, offsets: Numbers, alphabet: Alphabet, collapse: bool, out:
                     i += follow + 1
                     j += follow + 1
                     extra_bytes += follow
-                    open_starter, last_class = spelled >> 24 & OPEN != 0, 0
+                    open_starter = spelled >> 24 & OPEN != 0
+                    last_class = 0
         if collapse and j > first and kinds[j - 1] & SPACE:
             j -= 1
         out.characters[record] = j - first - extra_bytes if visible else 0
@@ -181,7 +185,8 @@ def split_code(folded: Folded) -> None:
     for record in range(len(folded.characters)):
         indenting, after_name = True, False
         for i in range(folded.starts[record], folded.starts[record + 1] - 1):
-            kind, continuation = kinds[i], text[i] & 0xC0 == 0x80
+            kind = kinds[i]
+            continuation = text[i] & 0xC0 == 0x80
             if kind & NEWLINE:
                 indenting, after_name = True, False
             elif kind & SPACE:

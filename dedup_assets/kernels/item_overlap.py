@@ -123,7 +123,8 @@ def new_finder() -> Finder:
 def find_hits(units: Hashes, first: int, table: Table, finder: Finder) -> int:
     """Leave the known windows that start in one stretch in `finder.places` and `.starts`. Return how many there are."""
     seeds, starts, keys, places = finder
-    count, passed = hash_shingles(units[first : first + _STRETCH + SEED - 1], SEED, seeds), np.uint64(0)
+    count = hash_shingles(units[first : first + _STRETCH + SEED - 1], SEED, seeds)
+    passed = np.uint64(0)
     words, slots = np.uint64(len(table.sieve) - 1), np.uint64(len(table.widths) - 1)
     # Short loops without a branch, so that their cache misses overlap.
     for i in range(count):
@@ -135,7 +136,8 @@ def find_hits(units: Hashes, first: int, table: Table, finder: Finder) -> int:
         seeds[i] = table.widths[np.uint64(seeds[np.uint64(places[i])]) & slots]
     tried = found = integer(0)
     for i in range(passed):
-        widths, start = np.uint64(seeds[i]), first + places[i]
+        widths = np.uint64(seeds[i])
+        start = first + places[i]
         while widths and start + SEED + trailing_zeros(widths) <= len(units):
             keys[tried] = window_key(units, start, SEED + trailing_zeros(widths))
             starts[tried] = start
@@ -171,7 +173,8 @@ def examine(units: Hashes, needles: Needles, needle: int, desk: Desk, visit: int
     first = needles.texts.offsets[needle]
     own = needles.texts.units[first : needles.texts.offsets[needle + 1]]
     covered = covered_own = reached = integer(0)
-    whole, counting = needles.counts_whole[needle], False
+    whole = needles.counts_whole[needle]
+    counting = False
     for row in range(len(windows)):
         key, start = windows[row, 0], integer(windows[row, 1])
         if desk.keys[key, 0] != visit:
@@ -190,7 +193,8 @@ def examine(units: Hashes, needles: Needles, needle: int, desk: Desk, visit: int
     for row in range(len(windows)):
         key, start = windows[row, 0], integer(windows[row, 1])
         if desk.keys[key, 0] == visit and start + needles.key_widths[key] > end and evidence(needles, key, as_field):
-            shift, end = desk.keys[key, 1] - start, start
+            shift = desk.keys[key, 1] - start
+            end = start
             while end < min(len(own), len(units) - shift) and own[end] >> FLAG_BITS == units[end + shift] >> FLAG_BITS:
                 end += 1
             while start > max(0, -shift) and own[start - 1] >> FLAG_BITS == units[start - 1 + shift] >> FLAG_BITS:
@@ -210,7 +214,8 @@ def evidence(needles: Needles, key: int, as_field: bool) -> bool:
 def wake(units: Hashes, table: Table, finder: Finder, needles: Needles, desk: Desk) -> int:
     """Begin a visit: stamp a record's keys, and list the needles to verify in `desk.woken`. Return their number."""
     desk.visits[0] += 1
-    visit, waiting = desk.visits[0], 0
+    visit = desk.visits[0]
+    waiting = 0
     for first in range(0, len(units), _STRETCH):
         for hit in range(find_hits(units, first, table, finder)):
             key = finder.places[hit]
@@ -268,7 +273,8 @@ def add_spans(
 ) -> int:
     """Append a pair's hits, those that overlap as one. Return the new count."""
     desk.visits[1] += 1
-    begun, earliest = count, len(units)
+    begun = count
+    earliest = len(units)
     for key in needles.windows[needles.offsets[pair[NEEDLE]] : needles.offsets[pair[NEEDLE] + 1], 0]:
         if desk.keys[key, 0] == desk.visits[0] and evidence(needles, key, pair[AS_FIELD] > 0):
             earliest = min(earliest, integer(desk.keys[key, 1]))

@@ -27,7 +27,9 @@ def fill_directory(known: KnownKeys) -> None:
 @kernel
 def find_keys(known: KnownKeys, keys: Keys, out: Numbers) -> None:
     """Give each key's place, or -1. The first passes have no branch, so that their cache misses overlap."""
-    sorted_keys, directory, shift = known.keys, known.directory, np.uint64(known.shift)
+    sorted_keys = known.keys
+    directory = known.directory
+    shift = np.uint64(known.shift)
     if not len(sorted_keys):
         for i in range(len(keys)):
             out[i] = -1
@@ -49,7 +51,8 @@ def find_keys(known: KnownKeys, keys: Keys, out: Numbers) -> None:
 @kernel
 def by_range(rows: Keys, shift: int, cuts: Numbers, out: Keys) -> None:
     """Group rows of one or two words by the first one's upper bits, stably. `cuts` starts as zeros, two to spare."""
-    top, last = np.uint64(shift), rows.shape[1] - 1
+    top = np.uint64(shift)
+    last = rows.shape[1] - 1
     for i in range(len(rows)):
         cuts[(rows[i, 0] >> top) + np.uint64(2)] += 1
     for i in range(1, len(cuts)):

@@ -139,7 +139,8 @@ def join_leaders(
     texts: Texts, others: Texts, graph: Graph, roles: Roles, nodes: Numbers, test: Test, longest: int, out: Clusters
 ) -> None:
     """Assign `nodes` in order. Leaders are records of `others`, which is `texts` itself unless there are outsiders."""
-    bench, recent = new_bench(longest), np.empty(_RECENT, np.int64)
+    bench = new_bench(longest)
+    recent = np.empty(_RECENT, np.int64)
     best, scores = np.empty(roles.shortlist, np.int64), np.empty(roles.shortlist, np.float64)
     for i in range(_RECENT):
         recent[i] = -1
@@ -173,7 +174,8 @@ def join_leaders(
                     other = Size(out.sizes[leader, 0], out.sizes[leader, 1], out.sizes[leader, 2])
                     floor = scores[listed - 1] if listed == len(best) else test.threshold
                     theirs = out.sketches[out.sketch_offsets[leader] : out.sketch_offsets[leader + 1]]
-                    both, apart = size.distinct + other.distinct, least_difference(sketch, theirs)
+                    both = size.distinct + other.distinct
+                    apart = least_difference(sketch, theirs)
                     if both - apart < (floor - 1e-9) * (both + apart):
                         continue
                     score = verify(texts, record, size, tests, others, roles.records[leader], other, test, floor, bench)
@@ -200,7 +202,8 @@ def join_leaders(
 @kernel
 def first_within_gap(groups: Numbers, days: Scores, gaps: Scores, out: Numbers) -> None:
     """For rows sorted by group and rank, find the first earlier leader of the group within the gap, or the row."""
-    leaders, count = np.empty(len(groups), np.int64), 0
+    leaders = np.empty(len(groups), np.int64)
+    count = 0
     for row in range(len(groups)):
         if row and groups[row] != groups[row - 1]:
             count = 0

@@ -39,7 +39,8 @@ def split_lines(texts: Texts, records: Numbers, salts: Keys, out: Lines) -> None
     for row in range(len(records)):
         first = out.offsets[row] = line + 1
         units = texts.units[texts.offsets[records[row]] : texts.offsets[records[row] + 1]]
-        key, place = np.uint64(0), 0
+        key = np.uint64(0)
+        place = 0
         # No branch on the line break: each unit overwrites its line's slots.
         for i in range(len(units)):
             unit = integer(units[i])
@@ -48,7 +49,8 @@ def split_lines(texts: Texts, records: Numbers, salts: Keys, out: Lines) -> None
             key = carried * np.uint64(0x9E3779B97F4A7C15) + np.uint64(unit >> FLAG_BITS)
             place += 1 + ((unit & COUNTED) << 31)
             keys[np.uint64(line)], places[np.uint64(line)] = key, place
-        own, salt = keys[first : line + 1], mix(salts[row])
+        own = keys[first : line + 1]
+        salt = mix(salts[row])
         for i in range(len(own)):
             own[i] = mix(own[i] + salt)
     out.offsets[len(records)] = line + 1
@@ -103,9 +105,11 @@ def line_runs(lines: KnownLines, recurring: Flags, min_tokens: int, starts: Numb
     """
     count = 0
     for row in range(len(lines.offsets) - 1):
-        last, before = lines.offsets[row + 1], 0
+        last = lines.offsets[row + 1]
+        before = 0
         for line in range(lines.offsets[row], last):
-            place, recurs = lines.places[line], recurring[lines.numbers[line]]
+            place = lines.places[line]
+            recurs = recurring[lines.numbers[line]]
             ends_run = recurs & ((line + 1 == last) | ~recurring[lines.numbers[min(line + 1, last - 1)]])
             out[count, 0], out[count, 1] = starts[row] + (before & 0xFFFFFFFF), starts[row] + (place & 0xFFFFFFFF)
             count += ends_run & ((place >> 32) - (before >> 32) >= min_tokens)
@@ -116,11 +120,14 @@ def line_runs(lines: KnownLines, recurring: Flags, min_tokens: int, starts: Numb
 @kernel
 def marked_shingles(texts: Texts, records: Numbers, salts: Keys, width: int, longest: int, out: Keys) -> int:
     """Write a key for each shingle that lies wholly inside a mark, less most repeats. Return their number."""
-    shingles, recent, filled = np.empty(longest + 1, np.uint32), np.zeros(_RECENT, np.uint64), 0
+    shingles = np.empty(longest + 1, np.uint32)
+    recent = np.zeros(_RECENT, np.uint64)
+    filled = 0
     for row in range(len(records)):
         unmarked, total = arrange(texts, records[row], width, shingles)
         for shingle in shingles[unmarked:total]:
-            key, slot = salts[row] + shingle, shingle & np.uint32(_RECENT - 1)
+            key = salts[row] + shingle
+            slot = shingle & np.uint32(_RECENT - 1)
             out[np.uint64(filled)] = key
             filled += recent[slot] != ~key
             recent[slot] = ~key
@@ -134,7 +141,9 @@ def has_own_text(
     texts: Texts, records: Numbers, salts: Keys, width: int, known: KnownKeys, wanted: int, out: Flags
 ) -> None:
     """Flag the records with `wanted` tokens that lie neither in a mark nor in a shingle whose key is known."""
-    shingles, keys, places = np.empty(_STEP, np.uint32), np.empty(_STEP, np.uint64), np.empty(_STEP, np.int64)
+    shingles = np.empty(_STEP, np.uint32)
+    keys = np.empty(_STEP, np.uint64)
+    places = np.empty(_STEP, np.int64)
     for row in range(len(records)):
         record = records[row]
         units = texts.units[texts.offsets[record] : texts.offsets[record + 1]]
@@ -143,7 +152,8 @@ def has_own_text(
         for gap in range(len(marks) + 1):
             start = marks[gap - 1, 1] if gap else 0
             end = marks[gap, 0] if gap < len(marks) else len(units)
-            place, covered_to = max(start - width + 1, 0), start
+            place = max(start - width + 1, 0)
+            covered_to = start
             while place < end and own < wanted:
                 size = min(_STEP, end - place)
                 count = hash_shingles(units[place : place + size + width - 1], width, shingles)

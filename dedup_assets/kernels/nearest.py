@@ -14,7 +14,8 @@ def agreements(left: Bytes, right: Bytes, out: Grid) -> None:
     for row in range(len(left)):
         own = left[row]
         for column in range(len(right)):
-            other, same = right[column], np.uint16(0)
+            other = right[column]
+            same = np.uint16(0)
             for place in range(len(own)):
                 same = np.uint16(same + np.uint16(own[place] == other[place]))
             out[row, column] = same / len(own)
@@ -25,7 +26,8 @@ def keep_best(scores: Grid, first: int, starts: Numbers, ends: Numbers, best: Gr
     """Merge columns, numbered from `first`, into each row's best. A row takes only those from its start to its end."""
     for row in range(len(scores)):
         for column in range(max(starts[row] - first, 0), min(ends[row] - first, scores.shape[1])):
-            score, place = scores[row, column], best.shape[1]
+            score = scores[row, column]
+            place = best.shape[1]
             while place and score > best[row, place - 1]:
                 place -= 1
                 if place + 1 < best.shape[1]:

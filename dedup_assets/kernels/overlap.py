@@ -17,7 +17,8 @@ CONTAINED = 2  # The share of the other record that is present. It needs `own_fl
 
 # A slot holds a shingle in its upper half; below that, the last probe that found it, and these flags.
 _USED, _OWN = np.uint64(1), np.uint64(2)
-_HALF, _STAMP = np.uint64(32), np.uint64(0xFFFFFFFC)
+_HALF = np.uint64(32)
+_STAMP = np.uint64(0xFFFFFFFC)
 
 
 class Test(NamedTuple):
@@ -102,7 +103,8 @@ def load(texts: Texts, record: int, width: int, slots: Keys, shingles: Hashes) -
 @kernel
 def count_found(slots: Keys, size: Size, stamp: int, shingles: Hashes) -> tuple[int, int]:
     """Count the shingles that the table has and this stamp has not met: all, and the table's own among them."""
-    last, seen = np.uint64(slot_count(size.total) - 1), np.uint64(stamp << 2)
+    last = np.uint64(slot_count(size.total) - 1)
+    seen = np.uint64(stamp << 2)
     found = own = 0
     for i in range(len(shingles)):
         shingle = np.uint64(shingles[i])
@@ -227,7 +229,8 @@ def verify_pairs(
     bench = new_bench(longest)
     size = Size(0, 0, 0)
     for pair in range(len(records)):
-        record, other_size = records[pair], Size(sizes[pair, 0], sizes[pair, 1], sizes[pair, 2])
+        record = records[pair]
+        other_size = Size(sizes[pair, 0], sizes[pair, 1], sizes[pair, 2])
         if pair == 0 or record != records[pair - 1]:
             size = load(texts, record, test.width, bench.slots, bench.shingles)
         out[pair] = verify(

@@ -11,7 +11,8 @@ from dedup_assets.kernels.tokens import mix
 @kernel
 def simhash(texts: Texts, records: Numbers, width: int, longest: int, out: Keys) -> None:
     """Set each bit that is set in the hashes of over half of a record's distinct shingles."""
-    bench, votes = new_bench(longest), np.empty(64, np.uint64)
+    bench = new_bench(longest)
+    votes = np.empty(64, np.uint64)
     for row in range(len(records)):
         count = load(texts, records[row], width, bench.slots, bench.shingles).distinct
         for bit in range(64):

@@ -9,7 +9,8 @@ from dedup_assets.kernels.tokens import mix
 from dedup_assets.kernels.vectors import ask, prefetch, trailing_zeros, word_at
 
 _AHEAD = 16  # strings whose slots are being fetched
-_HALF, _LOW = np.uint64(32), np.uint64(0xFFFFFFFF)
+_HALF = np.uint64(32)
+_LOW = np.uint64(0xFFFFFFFF)
 
 
 class Strings(NamedTuple):
@@ -40,7 +41,8 @@ def compare(left: Strings, one: int, right: Strings, other: int) -> int:
     """Return a number that is below 0 if the left string comes first, and 0 if the two are equal."""
     start, other_start = left.offsets[one], right.offsets[other]
     length, other_length = left.offsets[one + 1] - start, right.offsets[other + 1] - other_start
-    common, done = min(length, other_length), 0
+    common = min(length, other_length)
+    done = 0
     while done + 8 <= common:
         differing = word_at(left.data, start + done) ^ word_at(right.data, other_start + done)
         done += trailing_zeros(differing) >> 3
@@ -62,7 +64,9 @@ def look_up(listed: Strings, slots: Keys, asked: Strings, hashes: Keys, first: i
     size = np.uint64(len(slots))
     for row in range(len(out)):
         prefetch(slots, integer((hashes[min(row + _AHEAD, len(out) - 1)] & _LOW) * size >> _HALF))
-        place, tag, found = (hashes[row] & _LOW) * size >> _HALF, hashes[row] >> _HALF, -1
+        place = (hashes[row] & _LOW) * size >> _HALF
+        tag = hashes[row] >> _HALF
+        found = -1
         while slots[place] and found < 0:
             other = integer(slots[place] & _LOW) - 1
             if slots[place] >> _HALF == tag and compare(listed, other, asked, integer(row)) == 0:
@@ -87,7 +91,8 @@ def merge_runs(strings: Strings, rows: Hashes, width: int, spare: Hashes) -> Non
                     low = middle + 1
                 else:
                     high = middle
-            waiting, left = right - low, 0
+            waiting = right - low
+            left = 0
             for i in range(waiting):
                 spare[i] = rows[low + i]
             while left < waiting:

@@ -22,7 +22,8 @@ COUNTED = 2
 FLAG_BITS = 2
 
 _ONE = np.uint64(1)
-_TURN, _BATCH = 8, 512
+_TURN = 8
+_BATCH = 512
 # By a token's bytes after its first: the masks of its first eight bytes, and of the next eight.
 _HEAD = np.array([(1 << 8 * min(more + 1, 8)) - 1 for more in range(FEW_LANES + 1)], np.uint64)
 _TAIL = np.array([(1 << 8 * min(max(more - 7, 0), 8)) - 1 for more in range(FEW_LANES + 1)], np.uint64)
@@ -42,7 +43,8 @@ def find_words(folded: Folded, starts: Hashes, units: Hashes, sizes: Numbers) ->
     kinds = folded.kinds
     count = 0
     for record in range(len(sizes)):
-        first, end = count, folded.starts[record + 1] - 1
+        first = count
+        end = folded.starts[record + 1] - 1
         after_word = np.uint64(0)
         units[count] = LINE_START
         for block in range(folded.starts[record], end, LANES):
@@ -51,7 +53,8 @@ def find_words(folded: Folded, starts: Hashes, units: Hashes, sizes: Numbers) ->
             begins = words & (~(words << _ONE | after_word) | lanes_where(kinds, block, START, START))
             after_word = words >> np.uint64(LANES - 1)
             # A fixed number at a time, wanted or not: a loop that ends with the tokens would be mispredicted.
-            found, waiting = set_bits(begins), begins
+            found = set_bits(begins)
+            waiting = begins
             for turn in range(0, found, _TURN):
                 place = np.uint64(count + turn)
                 for step in range(_TURN):
@@ -71,7 +74,8 @@ def find_words(folded: Folded, starts: Hashes, units: Hashes, sizes: Numbers) ->
 @kernel
 def word_length(kinds: Bytes, start: int) -> int:
     """Return the bytes of the token that starts here."""
-    length, run = 1, LANES
+    length = 1
+    run = LANES
     while run == LANES:
         run = trailing_zeros(~lanes_where(kinds, start + length, 255, WORD))
         length += run
@@ -82,13 +86,16 @@ def word_length(kinds: Bytes, start: int) -> int:
 def hash_words(folded: Folded, starts: Hashes, units: Hashes) -> None:
     """Add each token's hash and COUNTED to its unit."""
     text, kinds = folded.text, folded.kinds
-    heads, tails, flags = np.empty(_BATCH, np.uint64), np.empty(_BATCH, np.uint64), np.empty(_BATCH, np.uint8)
+    heads = np.empty(_BATCH, np.uint64)
+    tails = np.empty(_BATCH, np.uint64)
+    flags = np.empty(_BATCH, np.uint8)
     for first in range(0, len(starts), _BATCH):
         places, own = starts[first : first + _BATCH], units[first : first + _BATCH]
         for i in range(len(places)):
             start = integer(places[i])
             more = np.uint64(trailing_zeros(~few_lanes_where(kinds, start + 1, 255, WORD)))
-            heads[i], tail = word_at(text, start) & _HEAD[more], word_at(text, start + 8) & _TAIL[more]
+            tail = word_at(text, start + 8) & _TAIL[more]
+            heads[i] = word_at(text, start) & _HEAD[more]
             tails[i] = _long_tail(text, start, word_length(kinds, start), tail) if more == FEW_LANES else tail
             flags[i] = kinds[places[i]]
         # Apart from the scattered reads, this is a vector loop.
@@ -112,7 +119,9 @@ def character_units(folded: Folded, starts: Hashes, units: Hashes, sizes: Number
     text, kinds = folded.text, folded.kinds
     count = 0
     for record in range(len(sizes)):
-        first, start, end = count, folded.starts[record], folded.starts[record + 1] - 1
+        first = count
+        start = folded.starts[record]
+        end = folded.starts[record + 1] - 1
         previous = NEWLINE
         while start < end:
             more = (text[start] >= 0x80) + (text[start] >= 0xE0) + (text[start] >= 0xF0)
@@ -133,7 +142,8 @@ def count_tokens(units: Hashes, sizes: Numbers, tokens: Numbers) -> None:
     """Add up each record's COUNTED units."""
     first = 0
     for record in range(len(sizes)):
-        own, counted = units[first : first + sizes[record]], 0
+        own = units[first : first + sizes[record]]
+        counted = 0
         for i in range(len(own)):
             counted += own[i] & COUNTED
         tokens[record] = counted // COUNTED

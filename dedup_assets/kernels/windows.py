@@ -68,11 +68,14 @@ def lower_of(left: Hashes, right: Hashes, out: Hashes) -> None:
 @kernel
 def anchored_entries(texts: Texts, layout: Layout, first_row: int, end_row: int, out: Keys) -> int:
     """Write an entry for each run of windows with one anchor: the anchor over the place, the content over the count."""
-    window, choices, low = layout.window, anchor_choices(layout.window), np.uint64((1 << layout.bits) - 1)
+    window = layout.window
+    choices = anchor_choices(layout.window)
+    low = np.uint64((1 << layout.bits) - 1)
     length = window - choices + 1
     prefixes = np.empty(_CHUNK + window, np.uint64)
     order, spare = np.empty(_CHUNK, np.uint32), np.empty(_CHUNK, np.uint32)
-    anchor_power, powers = power(length), np.empty(choices + 1, np.uint64)
+    anchor_power = power(length)
+    powers = np.empty(choices + 1, np.uint64)
     for more in range(len(powers)):
         powers[more] = power(window + more - 1)
     filled = 0
@@ -82,7 +85,8 @@ def anchored_entries(texts: Texts, layout: Layout, first_row: int, end_row: int,
         for chunk in range(first, end - window + 1, _CHUNK - choices):
             windows = min(_CHUNK - choices, end - window + 1 - chunk)
             roll(texts.units[chunk : chunk + windows + window - 1], prefixes)
-            ends, place = prefixes[length:], np.uint64(layout.starts[row] + chunk - first)
+            ends = prefixes[length:]
+            place = np.uint64(layout.starts[row] + chunk - first)
             for i in range(windows + choices - 1):
                 hashed = (ends[i] - prefixes[i] * anchor_power) * _BASE >> np.uint64(32)
                 order[i] = hashed & ~np.uint64(_CHUNK - 1) | np.uint64(i)
@@ -102,7 +106,8 @@ def anchored_entries(texts: Texts, layout: Layout, first_row: int, end_row: int,
             spare[runs] = windows
             for run in range(runs):
                 start = np.uint64(spare[run])
-                count, anchor = np.uint64(spare[run + 1]) - start, order[start] & np.uint32(_CHUNK - 1)
+                count = np.uint64(spare[run + 1]) - start
+                anchor = order[start] & np.uint32(_CHUNK - 1)
                 key = mix(ends[anchor] - prefixes[anchor] * anchor_power + salt)
                 content = mix(prefixes[start + count + np.uint64(window - 1)] - prefixes[start] * powers[count])
                 out[np.uint64(filled), 0] = key & ~low | place + start
@@ -132,7 +137,9 @@ def crowded_entries(entries: Keys, order: Keys, bits: int, at_least: int, out: K
 @kernel
 def trace_entries(texts: Texts, layout: Layout, entries: Keys, rows: Numbers, addresses: Numbers) -> None:
     """Find each entry's row, and its place among the units. In passes, so that their cache misses overlap."""
-    low, near, starts = np.uint64((1 << layout.bits) - 1), layout.near, layout.starts
+    low = np.uint64((1 << layout.bits) - 1)
+    near = layout.near
+    starts = layout.starts
     for i in range(len(entries)):
         rows[i] = near[(entries[i, 0] & low) >> np.uint64(NEAR_SHIFT)]
     for i in range(len(entries)):
@@ -179,14 +186,21 @@ def recurring_windows(
     Unless `voters` is empty, each row that it flags counts once and others not at all. No anchor has over `largest`
     entries.
     """
-    window, low, shift = layout.window, np.uint64((1 << layout.bits) - 1), np.uint64(layout.bits)
+    window = layout.window
+    low = np.uint64((1 << layout.bits) - 1)
+    shift = np.uint64(layout.bits)
     rows, addresses = np.empty(len(entries), np.int64), np.empty(len(entries), np.int64)
     trace_entries(texts, layout, entries, rows, addresses)
-    most, units, by_row = largest * anchor_choices(window), texts.units, len(voters) > 0
+    most = largest * anchor_choices(window)
+    units = texts.units
+    by_row = len(voters) > 0
     keys, values = np.empty(table_size(most), np.uint64), np.empty(table_size(most), np.int64)
-    contents, content_of = np.empty((largest, 6), np.int64), np.empty(largest, np.int64)
-    found, found_of = np.empty((most, 3), np.int64), np.empty(most, np.int64)
-    prefixes, window_power = np.empty(window + anchor_choices(window) + 1, np.uint64), power(window)
+    contents = np.empty((largest, 6), np.int64)
+    content_of = np.empty(largest, np.int64)
+    found = np.empty((most, 3), np.int64)
+    found_of = np.empty(most, np.int64)
+    prefixes = np.empty(window + anchor_choices(window) + 1, np.uint64)
+    window_power = power(window)
     filled = end = fetched = 0
     while end < len(entries):
         start = end
@@ -198,7 +212,9 @@ def recurring_windows(
                     prefetch(units, addresses[fetched] + step)
             fetched += 1
 
-        last, distinct, windows = table_size(end - start) - 1, 0, 0
+        last = table_size(end - start) - 1
+        distinct = 0
+        windows = 0
         for i in range(last + 1):
             values[i] = -1
         for entry in range(start, end):
@@ -218,11 +234,14 @@ def recurring_windows(
                 filled += 1
             continue
 
-        last, known = table_size(windows) - 1, 0
+        last = table_size(windows) - 1
+        known = 0
         for i in range(last + 1):
             values[i] = -1
         for content in range(distinct):
-            entry, weight, first = contents[content, _FIRST], contents[content, _WEIGHT], contents[content, _WINDOWS]
+            entry = contents[content, _FIRST]
+            weight = contents[content, _WEIGHT]
+            first = contents[content, _WINDOWS]
             place, count = integer(entries[entry, 0] & low), integer(entries[entry, 1] & _COUNT)
             roll(units[addresses[entry] : addresses[entry] + count + window - 1], prefixes)
             for i in range(count):
@@ -235,7 +254,8 @@ def recurring_windows(
                 found[own, _WEIGHT] += weight - (by_row & (weight > 0) & (found[own, _VOTER] == rows[entry]))
                 found[own, _VOTER] = contents[content, _VOTER]
         for entry in range(start, end):
-            content, place = content_of[entry - start], entries[entry, 0] & low
+            content = content_of[entry - start]
+            place = entries[entry, 0] & low
             if entry != contents[content, _FIRST]:
                 moved = place - (entries[contents[content, _FIRST], 0] & low) << np.uint64(COUNT_BITS)
                 for run in range(contents[content, _RUNS], contents[content, _RUNS + 1]):
@@ -275,7 +295,8 @@ def covered_spans(records: Numbers, bounds: Numbers, bitmap: Keys, out: Numbers)
     count = 0
     for row in range(len(records)):
         first, end = bounds[row, 0], bounds[row, 1]
-        place, opened = first, -1
+        place = first
+        opened = -1
         while place < end:
             word = bitmap[place >> 6] if opened < 0 else ~bitmap[place >> 6]
             skipped = trailing_zeros(word >> np.uint64(place & 63))
@@ -286,7 +307,8 @@ def covered_spans(records: Numbers, bounds: Numbers, bitmap: Keys, out: Numbers)
             if opened >= 0 and (skipped < 64 or place >= end):
                 if count < len(out):
                     out[count, 0], out[count, 1], out[count, 2] = records[row], opened - first, min(place, end) - first
-                count, opened = count + 1, -1
+                count = count + 1
+                opened = -1
             elif skipped < 64 and place < end:
                 opened = place
     return count
@@ -298,7 +320,8 @@ def describe_spans(texts: Texts, spans: Numbers, tokens: Numbers, keys: Keys) ->
     for row in range(len(spans)):
         first = texts.offsets[spans[row, 0]]
         units = texts.units[first + spans[row, 1] : first + spans[row, 2]]
-        key, counted = np.uint64(0), 0
+        key = np.uint64(0)
+        counted = 0
         for i in range(len(units)):
             key += mix(np.uint64(i) << np.uint64(32) | np.uint64(units[i] >> FLAG_BITS))
             counted += units[i] & COUNTED != 0

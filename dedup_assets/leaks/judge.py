@@ -51,7 +51,8 @@ def ask(judge: Judge, pairs: Sequence[tuple[str, str]], store: Verdicts, workers
         f"<item>\n{item[:_LONGEST]}\n</item>\n<passage>\n{text[:_LONGEST]}\n</passage>\nSame item?"
         for item, text in pairs
     ]
-    keys, known = [fingerprint(judge.model, _INSTRUCTION, prompt) for prompt in prompts], store.of_models()
+    keys = [fingerprint(judge.model, _INSTRUCTION, prompt) for prompt in prompts]
+    known = store.of_models()
     answers = {key: Answer(known[key]) for key in keys if key in known}
     unknown = {key: prompt for key, prompt in zip(keys, prompts, strict=True) if key not in known}
     fresh = list(unknown)[: judge.max_calls]
@@ -68,7 +69,9 @@ class _Endpoint:
     """Failures are described by their kind alone: a server's own words could repeat the key."""
 
     def __init__(self, judge: Judge) -> None:
-        self._judge, self._local, self._failures = judge, threading.local(), list[str]()
+        self._judge = judge
+        self._local = threading.local()
+        self._failures = list[str]()
         self._key = os.environ.get(judge.key_variable, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise DedupError(f"{judge.key_variable} has characters that no key has.")
@@ -81,7 +84,8 @@ class _Endpoint:
             response = self._post(prompt)
             if response.status_code == 200:
                 choice = response.json()["choices"][0]
-                verdict, self._failures = verdict_of(choice["message"]["content"] or ""), []
+                verdict = verdict_of(choice["message"]["content"] or "")
+                self._failures = []
                 cut_off = verdict == UNDECIDED and choice.get("finish_reason") == "length"
                 return Answer(verdict, "the reply ran past decontam.judge.max_tokens" if cut_off else None)
             failure = f"the judge answered with HTTP status {response.status_code}"

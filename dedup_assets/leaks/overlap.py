@@ -17,7 +17,8 @@ from dedup_assets.matching.index import ranges
 from dedup_assets.matching.passages import describe
 from dedup_assets.runtime.workers import Workers
 
-GRAM, SUBSTRING = 13, 50
+GRAM = 13
+SUBSTRING = 50
 MOST_OF_A_FIELD = 0.8
 PER_RECORD, PER_FIELD = 5, 10  # pairs that are listed, for each set, when there are more
 _FIRST_ROOM = 1 << 14
@@ -114,7 +115,8 @@ class OverlapIndex:
 
     def _covered(self, windows: Flags) -> Flags:
         """Flag the units that lie in some windows."""
-        size, starts = self._texts.texts.offsets[-1] + 1, self.start[windows]
+        size = self._texts.texts.offsets[-1] + 1
+        starts = self.start[windows]
         steps = np.bincount(starts, minlength=size) - np.bincount(starts + self.width[windows], minlength=size)
         return steps.cumsum()[:-1] > 0
 
@@ -131,12 +133,11 @@ class OverlapIndex:
 
     def _short_phrases(self, forced: Collection) -> Numbers:
         """So are the forced phrases that are shorter than a 13-gram, wherever a field has them."""
-        found, everyone = [np.empty((0, 2), np.int64)], np.arange(len(self._texts))
+        found = [np.empty((0, 2), np.int64)]
+        everyone = np.arange(len(self._texts))
         for width in np.unique(forced.sizes[forced.sizes < GRAM * _scales(forced)]):
-            windows, own = (
-                _grams(self._texts, everyone, np.full(len(everyone), width)),
-                np.flatnonzero(forced.sizes == width),
-            )
+            windows = _grams(self._texts, everyone, np.full(len(everyone), width))
+            own = np.flatnonzero(forced.sizes == width)
             wanted = _keys(forced, forced.texts.offsets[own], forced.sizes[own])
             found.append(windows[np.isin(_keys(self._texts, *windows.T), wanted)])
         return np.concatenate(found)
@@ -161,7 +162,8 @@ class OverlapIndex:
     def _needles(self, families: Hashes, worth: Bytes) -> Needles:
         fields, texts = self.fields, self._texts
         own_before = np.cumulative_sum(self._own, dtype=np.uint32, include_initial=True)
-        own, by_itself = np.diff(own_before[texts.texts.offsets]).astype(np.int64), fields.items < MANY_ITEMS
+        own = np.diff(own_before[texts.texts.offsets]).astype(np.int64)
+        by_itself = fields.items < MANY_ITEMS
         # Evaluation records share the boilerplate of their corpus, so most of one can be nothing but a masthead.
         enough = own >= np.where(self._templated, SHORTEST, GRAM) * _scales(texts)
         needed = np.where(by_itself & fields.from_file & enough, np.ceil(MOST_OF_A_FIELD * own), _NEVER)

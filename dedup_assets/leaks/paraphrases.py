@@ -19,7 +19,8 @@ Embed = Callable[[Sequence[str], Sequence[int]], Vectors]
 SIZES = (120, 240, 480, 960)  # of windows, in characters
 WORTH_JUDGING = -3.0  # log odds
 # Of `ParaphraseSearch.measures`, chosen on rewritten GSM8K and HumanEval items together.
-_WEIGHTS, _CUT = (15, 20, 7, 5), 11.25
+_WEIGHTS = (15, 20, 7, 5)
+_CUT = 11.25
 
 _BREAK = re.compile(r"(?<=[.!?。！？])\s+|(?<=[。！？])|\s*\n\s*")
 _PARAGRAPH = re.compile(r"\S[^\n]*")
@@ -58,7 +59,8 @@ def window_size(lengths: Numbers) -> int:
 
 def windows(text: str, size: int) -> list[tuple[int, int]]:
     """Return spans that may be an item of about `size` characters: parts, paragraphs, and runs of sentences."""
-    spans, first = [], 0
+    spans = []
+    first = 0
     for part in text.split(PART_BREAK):
         own = [(0, len(part))] if len(part) <= 4 * size else []
         if 2 * len(part) > 3 * size:
@@ -95,12 +97,14 @@ class ParaphraseSearch:
     """Takes the training windows in batches, and then scores the candidates against what it has seen."""
 
     def __init__(self, fields: Sequence[str], items: Numbers, embed: Embed, owners: Sequence[int]) -> None:
-        self._items, self._vectors = items, unit(embed(fields, owners))
+        self._items = items
+        self._vectors = unit(embed(fields, owners))
         self._terms = list(map(rare_terms, fields))
         unrelated = unit(embed(_UNRELATED, [0] * len(_UNRELATED)))
         self._floor = float((unrelated @ unrelated.T)[np.tril_indices(len(unrelated), -1)].mean())
         self._nearest = np.full((len(fields), _BACKGROUND.stop), -1, np.float32)
-        self._texts_with, self._texts = Counter(term for terms in self._terms for term in terms), len(fields)
+        self._texts_with = Counter(term for terms in self._terms for term in terms)
+        self._texts = len(fields)
         self.candidates: list[Candidate] = []
 
     @property
@@ -110,7 +114,8 @@ class ParaphraseSearch:
 
     def add(self, spans: Numbers, texts: Sequence[str], vectors: Vectors) -> None:
         """Take rows of record, start and end, with all the windows of each record, and their texts and vectors."""
-        vectors, firsts = unit(vectors), np.flatnonzero(np.diff(spans[:, 0], prepend=-1))
+        vectors = unit(vectors)
+        firsts = np.flatnonzero(np.diff(spans[:, 0], prepend=-1))
         best, fields = np.full((len(spans), _RIVALS), -1, np.float32), np.full((len(spans), _RIVALS), -1)
         for first in range(0, len(self._vectors), _FIELDS_PER_STEP):
             rows = slice(first, first + _FIELDS_PER_STEP)
@@ -123,7 +128,8 @@ class ParaphraseSearch:
         self._texts += len(texts)
         scaled = self._scaled(best)
         for row, place in np.argwhere(scaled[:, :_CANDIDATES] >= _LEAST_COSINE).tolist():
-            field, others = fields[row, place], fields[row][fields[row] >= 0]
+            field = fields[row, place]
+            others = fields[row][fields[row] >= 0]
             alike = self._scaled(self._vectors[others] @ self._vectors[field]) >= _TWINS_FROM
             rivals = scaled[row, : len(others)][~alike & (self._items[others] != self._items[field])]
             cosine = float(best[row, place])

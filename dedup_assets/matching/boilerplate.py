@@ -39,7 +39,8 @@ def find_boilerplate(scoped: ScopedRecords, rule: Recurrence, workers: Workers) 
     with windows_of(scoped, rule.window, workers) if rule.window else nullcontext() as windows:
 
         def recurring(voters: Flags, min_tokens: int) -> Numbers:
-            covered, votes = Coverage(scoped), np.zeros((known + 1, 2), np.int32)
+            covered = Coverage(scoped)
+            votes = np.zeros((known + 1, 2), np.int32)
             kernels.count_voters(lines, voters, votes)
             flags = np.append(votes[:-1, 0] >= rule.min_records, False)
             covered.add(_line_runs(lines, flags, covered.starts, min_tokens, workers))
@@ -107,15 +108,15 @@ def _line_runs(
 
 def _witnesses(scoped: ScopedRecords, repeated: Numbers, min_tokens: int, workers: Workers) -> Flags:
     """Flag the records with text of their own. A repeated line with a word changed has only that word of its own."""
-    collection, records = scoped.collection.with_marks(repeated, workers), scoped.records
+    collection = scoped.collection.with_marks(repeated, workers)
+    records = scoped.records
     width = _FAMILIAR_CHARACTERS if collection.view.unit == "char" else _FAMILIAR_WORDS
-    tasks, flags = collection.batches(records), np.empty(len(records), np.bool_)
+    tasks = collection.batches(records)
+    flags = np.empty(len(records), np.bool_)
 
     def familiar(rows: slice) -> Keys:
-        keys, longest = (
-            scratch_buffer("keys", collection.sizes[records[rows]].sum(), np.uint64),
-            collection.longest(records[rows]),
-        )
+        keys = scratch_buffer("keys", collection.sizes[records[rows]].sum(), np.uint64)
+        longest = collection.longest(records[rows])
         count = kernels.marked_shingles(collection.texts, records[rows], scoped.salts[rows], width, longest, keys)
         return keys[:count]
 

@@ -65,7 +65,8 @@ class Buckets:
 
     def with_several(self, sides: Numbers, workers: Workers) -> "Buckets":
         """Keep the buckets whose nodes are not all on one side."""
-        mixed, ends = np.empty(len(self.sizes), np.bool_), self.sizes.cumsum()
+        mixed = np.empty(len(self.sizes), np.bool_)
+        ends = self.sizes.cumsum()
         starts = ends - self.sizes
         for own in batches(self.sizes, MEMBERS_AT_ONCE):
             theirs = sides[self.members[starts[own.start] : ends[own.stop - 1]] >> 1]
@@ -105,12 +106,14 @@ def find_buckets(
     """Group several sets of records together. `entries_of` gives each set's entries of a band."""
     scopes = np.concatenate([scoped.scopes for scoped in parties])
     firsts = np.cumsum([0, *(len(scoped.records) for scoped in parties)]).tolist()
-    bits, key_shift = (2 * len(scopes)).bit_length(), max(index.bits for index in indexes)
+    bits = (2 * len(scopes)).bit_length()
+    key_shift = max(index.bits for index in indexes)
     places = [scoped.places for scoped in parties]
 
     def band_groups(band: int) -> _Groups:
         parts = entries_of(band)
-        entries, count = np.empty(sum(map(len, parts)), np.uint64), 0
+        entries = np.empty(sum(map(len, parts)), np.uint64)
+        count = 0
         for part, index, place, first in zip(parts, indexes, places, firsts, strict=False):
             count += kernels.scoped_entries(part, key_shift, index.bits, place, first, scopes, bits, entries[count:])
         return _group(entries[:count], bits)
@@ -145,11 +148,9 @@ def find_buckets(
 
 def _group(entries: Keys, bits: int) -> _Groups:
     entries.sort()
-    members, sizes, names = (
-        np.empty(len(entries), np.uint32),
-        np.empty(len(entries) // 2, np.int64),
-        np.empty(len(entries) // 2, np.uint64),
-    )
+    members = np.empty(len(entries), np.uint32)
+    sizes = np.empty(len(entries) // 2, np.int64)
+    names = np.empty(len(entries) // 2, np.uint64)
     buckets, filled = kernels.group(entries, bits, members, sizes, names)
     return _Groups(members[:filled].copy(), sizes[:buckets].copy(), names[:buckets].copy())
 
@@ -159,9 +160,12 @@ def _distinct(groups: Iterator[_Groups], workers: Workers) -> _Groups:
 
     Near copies share most buckets, so this is done whenever the members have doubled.
     """
-    found, more = _Groups(np.empty(0, np.uint32), np.empty(0, np.int64), np.empty(0, np.uint64)), True
+    found = _Groups(np.empty(0, np.uint32), np.empty(0, np.int64), np.empty(0, np.uint64))
+    more = True
     while more:
-        members, about, more = workers.spool(np.uint32), [], False
+        members = workers.spool(np.uint32)
+        about = []
+        more = False
         for group in chain([found], groups):
             members.append(group.members)
             about.append((group.sizes, group.names))

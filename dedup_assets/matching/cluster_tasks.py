@@ -20,7 +20,8 @@ from dedup_assets.runtime.workers import Workers, batches, slices
 TASK_UNITS = 1 << 21
 _UNITS_PER_NODE = 256  # what a node costs, however short it is
 _UNITS_PER_WORD = 30  # of a sketch at most, times the threshold: a low one takes more bits to rule a pair out
-_TASKS_PER_BLOCK, _LANES_PER_THREAD = 4, 4
+_TASKS_PER_BLOCK = 4
+_LANES_PER_THREAD = 4
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
 
 PairFilter = Callable[[int, int], bool]
@@ -45,7 +46,8 @@ class Settled(NamedTuple):
 
 def seated(buckets: Buckets, count: int, workers: Workers) -> tuple[Graph, Numbers]:
     """Return the buckets of each of `count` nodes, and the nodes that have any."""
-    offsets, seats = np.zeros(count + 2, np.int64), np.empty(len(buckets.members), np.uint32)
+    offsets = np.zeros(count + 2, np.int64)
+    seats = np.empty(len(buckets.members), np.uint32)
     kernels.seat_nodes(buckets.members, buckets.sizes, offsets, seats)
     nodes = np.flatnonzero(offsets[1:-1] > offsets[:-2])
     return Graph(workers.spill_if_large(offsets), workers.spill_if_large(seats), buckets.first_crowded), nodes
@@ -64,7 +66,8 @@ def independent_tasks(graph: Graph, nodes: Numbers, records: Numbers, sizes: Num
     by_record = (records[parts] << 1 | (parts < outsiders)).astype(np.uint64)
     rows = np.sort(by_record << np.uint64(32) | np.arange(len(nodes), dtype=np.uint64)).astype(np.uint32)
     firsts = np.flatnonzero(np.diff(parts[rows], prepend=-1))
-    weights, bounds = np.add.reduceat(sizes[rows] + _UNITS_PER_NODE, firsts), np.append(firsts, len(rows))
+    weights = np.add.reduceat(sizes[rows] + _UNITS_PER_NODE, firsts)
+    bounds = np.append(firsts, len(rows))
     tasks = (rows[bounds[own.start] : bounds[own.stop]].astype(np.int64) for own in batches(weights, TASK_UNITS))
     return [np.concatenate([own[own < outsiders], own[own >= outsiders]]) for own in tasks]
 
@@ -114,7 +117,8 @@ class ClusterTaskRunner:
         )
         texts, others = self.collection.texts, self.others.texts
         longest = int(sizes.max())
-        blocks, unseen = batches(sizes + _UNITS_PER_NODE, _TASKS_PER_BLOCK * TASK_UNITS), _unseen(graph)
+        blocks = batches(sizes + _UNITS_PER_NODE, _TASKS_PER_BLOCK * TASK_UNITS)
+        unseen = _unseen(graph)
         for rows in blocks:
             block = np.arange(rows.start, rows.stop)
             lanes = [block]
@@ -131,12 +135,14 @@ class ClusterTaskRunner:
 
 def _renumbered(graph: Graph, workers: Workers) -> Graph:
     """Number a task's buckets from 0, in their order. If it has a large share of all, that takes no sort."""
-    seats, count = graph.seats, int(graph.seats.max()) // 2 + 1
+    seats = graph.seats
+    count = int(graph.seats.max()) // 2 + 1
     if count > 8 * len(seats):
         buckets, own = np.unique(seats >> 1, return_inverse=True)
         seats = (own << 1 | seats & FRINGE).astype(np.uint32)
         return Graph(graph.offsets, seats, int(buckets.searchsorted(graph.first_crowded)))
-    present, runs = occurring(seats, count), slices(len(seats))
+    present = occurring(seats, count)
+    runs = slices(len(seats))
     numbers = present.cumsum(dtype=np.uint32) - 1
     seats = workers.joined((numbers[seats[rows] >> 1] << 1 | seats[rows] & FRINGE for rows in runs), np.uint32)
     return Graph(graph.offsets, seats, int(present[: graph.first_crowded].sum()))

@@ -131,8 +131,11 @@ def _settle(
 
     in_task = Workers(1 if workers.cluster else workers.threads, workers.memory, scratch=workers.scratch)
     settle = ClusterTaskRunner(scoped.collection, parties[0].collection, test, conditions.pair_filter, in_task)
-    leaders, scores, refused = np.empty(len(nodes), np.int64), np.empty(len(nodes)), np.empty(len(nodes), np.bool_)
-    tasks, capped = independent_tasks(graph, nodes, records, sizes, outsiders), 0
+    leaders = np.empty(len(nodes), np.int64)
+    scores = np.empty(len(nodes))
+    refused = np.empty(len(nodes), np.bool_)
+    tasks = independent_tasks(graph, nodes, records, sizes, outsiders)
+    capped = 0
     for own, found in zip(tasks, workers.spread(settle, map(task_of, tasks), len(tasks)), strict=True):
         leaders[own] = np.where(found.leaders < 0, -1, own[found.leaders])
         scores[own] = found.similarities

@@ -45,7 +45,8 @@ def likely_holders(scoped: ScopedRecords, test: Test, workers: Workers) -> Holde
     samples.nodes[:] = scoped.places[stored.records] - 1
     sizes[samples.nodes] = sizes.copy()
     postings, wants = _postings(stored, samples, sieve, test.width, workers)
-    capped, slack = np.zeros(count, np.bool_), _sample_slack(test.threshold)
+    capped = np.zeros(count, np.bool_)
+    slack = _sample_slack(test.threshold)
 
     def pairs_of(nodes: slice) -> Numbers:
         own = sizes[nodes, 2].astype(np.int64)
@@ -79,7 +80,8 @@ def verified_holders(
     rows, holding = np.divmod(at_most(pairs, 1), 1 << 32)
     records, partners = likely.records[rows], likely.records[holding]
     scores = score_pairs(collection, records, collection, partners, test, workers, likely.sizes[rows].astype(np.int64))
-    passed, capped = np.flatnonzero(scores >= 0), likely.capped & standing
+    passed = np.flatnonzero(scores >= 0)
+    capped = likely.capped & standing
     capped[rows[passed]] = False
     best_first = passed[np.lexsort([holding[passed], -scores[passed], rows[passed]])]
     return replace(Matches(records, partners, scores).where(best_first), capped=int(capped.sum()))
@@ -87,7 +89,8 @@ def verified_holders(
 
 def _samples(scoped: ScopedRecords, test: Test, workers: Workers) -> tuple[Samples, Hashes, Keys]:
     """Return the samples, whose nodes are still to be numbered, the records' sizes, and a sieve of the sampled keys."""
-    collection, count = scoped.collection, len(scoped.records)
+    collection = scoped.collection
+    count = len(scoped.records)
     samples = Samples(scoped.salts, workers.zeros(count, np.int64), workers.zeros(count, np.int64))
     sizes = workers.zeros(3 * count, np.uint32).reshape(count, 3)
     most = int(np.minimum(collection.sizes[scoped.records], SAMPLE).sum())
@@ -125,29 +128,29 @@ def _postings(
     scoped: ScopedRecords, samples: Samples, sieve: Keys, width: int, workers: Workers
 ) -> tuple[Postings, Keys]:
     """Group the shingles on disk. Return the lists of the sampled keys that are shared, and who wants each, sorted."""
-    collection, bits = scoped.collection, (2 * len(scoped.records)).bit_length()
+    collection = scoped.collection
+    bits = (2 * len(scoped.records)).bit_length()
 
     def entries_of(rows: slice) -> Keys:
-        records, own = scoped.records[rows], _part(samples, rows)
-        entries, longest = (
-            scratch_buffer("keys", collection.sizes[records].sum() + 1, np.uint64),
-            collection.longest(records),
-        )
+        records = scoped.records[rows]
+        own = _part(samples, rows)
+        entries = scratch_buffer("keys", collection.sizes[records].sum() + 1, np.uint64)
+        longest = collection.longest(records)
         count = kernels.sifted_entries(collection.texts, records, own, width, longest, sieve, bits, entries)
         return entries[:count]
 
     def lists_of(ranges: slice) -> tuple[Hashes, Numbers, Keys]:
         entries = spill.read(ranges).ravel()
         entries.sort()
-        nodes, sizes = (
-            scratch_buffer("nodes", len(entries), np.uint32),
-            scratch_buffer("places", len(entries), np.int64),
-        )
+        nodes = scratch_buffer("nodes", len(entries), np.uint32)
+        sizes = scratch_buffer("places", len(entries), np.int64)
         wants = scratch_buffer("keys", len(entries), np.uint64)
         filled, lists, wanted = kernels.post(entries, bits, LIST_LIMIT, nodes, sizes, wants)
         return nodes[:filled].copy(), sizes[:lists].copy(), wants[:wanted].copy()
 
-    nodes, starts, wants = workers.spool(np.uint32), workers.spool(np.int64), workers.spool(np.uint64)
+    nodes = workers.spool(np.uint32)
+    starts = workers.spool(np.int64)
+    wants = workers.spool(np.uint64)
     with spilled(entries_of, collection.batches(scoped.records), 1, workers) as spill:
         for own, sizes, wanted in workers.map(lists_of, spill.tasks):
             wants.append(wanted + np.uint64(starts.count))

@@ -36,7 +36,8 @@ class Spill:
     def read(self, ranges: slice) -> Keys:
         """Return every run's rows in some ranges, in a buffer that the next call overwrites."""
         bounds = self.cuts[:, [ranges.start, ranges.stop]]
-        rows, done = scratch_buffer("spilled", np.diff(bounds).sum(), np.uint64, self.columns), 0
+        rows = scratch_buffer("spilled", np.diff(bounds).sum(), np.uint64, self.columns)
+        done = 0
         for start, end in bounds[bounds[:, 1] > bounds[:, 0]].tolist():
             os.preadv(self.descriptor, [rows[done : done + end - start].data], 8 * self.columns * start)
             done += end - start
@@ -50,7 +51,8 @@ def spilled(rows_of: Callable[[Task], Keys], tasks: Iterable[Task], columns: int
         appending = threading.Lock()
 
         def write(task: Task) -> Numbers:
-            rows, cuts = rows_of(task).reshape(-1, columns), np.zeros(_RANGES + 2, np.int64)
+            rows = rows_of(task).reshape(-1, columns)
+            cuts = np.zeros(_RANGES + 2, np.int64)
             run = scratch_buffer("spilled", len(rows), np.uint64, columns)
             by_range(rows, 64 - _RANGE_BITS, cuts, run)
             with appending:

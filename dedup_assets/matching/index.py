@@ -23,7 +23,8 @@ class KeyIndex:
     """For each band, `count` sorted entries: a 64-bit key whose lowest `bits` are replaced by a record's number."""
 
     def __init__(self, descriptor: int, path: Path | None = None) -> None:
-        self._descriptor, self._path = descriptor, path
+        self._descriptor = descriptor
+        self._path = path
         weakref.finalize(self, os.close, descriptor)
         header = np.frombuffer(os.pread(descriptor, _HEADER.itemsize, 0), _HEADER)[0]
         self.bands, self.count, self.bits = (int(value) for value in header)
@@ -85,7 +86,8 @@ class KeyIndex:
     def band(self, band: int) -> Keys:
         """Read a whole band."""
         entries = np.empty(self.count, np.uint64)
-        room, done = entries.view(np.uint8).data, 0
+        room = entries.view(np.uint8).data
+        done = 0
         while done < len(room):
             read = os.preadv(self._descriptor, [room[done:]], self._place(band, 0) + done)
             if not read:
@@ -111,7 +113,8 @@ class KeyIndex:
         if not len(mine):
             return mine, mine
         low = np.uint64(2 ** max(self.bits, other.bits) - 1)
-        tops, large = mine | low, other._mapped[other._place(band, 0) // 8 :][: other.count]
+        tops = mine | low
+        large = other._mapped[other._place(band, 0) // 8 :][: other.count]
         starts, ends = large.searchsorted(tops ^ low), large.searchsorted(tops, "right")
         found = ends > starts
         first = found & np.concatenate([[True], tops[1:] != tops[:-1]])
@@ -126,7 +129,8 @@ class KeyIndex:
         return _HEADER.itemsize + 8 * (band * self.count + entry)
 
     def _write(self, band: int, entry: int, entries: Keys) -> None:
-        data, done = entries.view(np.uint8).data, 0
+        data = entries.view(np.uint8).data
+        done = 0
         while done < len(data):
             done += os.pwrite(self._descriptor, data[done:], self._place(band, entry) + done)
 

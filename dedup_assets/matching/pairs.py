@@ -31,11 +31,13 @@ def score_pairs(
 
     `sizes` is what `measure` gives for `records`, if that is known.
     """
-    order, scores = partners.argsort(kind="stable"), np.empty(len(records))
+    order = partners.argsort(kind="stable")
+    scores = np.empty(len(records))
 
     def score(task: tuple[Numbers, Numbers, Numbers | None]) -> Scores:
         own, theirs, known = task
-        longest, found = max(collection.longest(own), others.longest(theirs)), np.empty(len(own))
+        longest = max(collection.longest(own), others.longest(theirs))
+        found = np.empty(len(own))
         if known is None:
             distinct, places = np.unique(own, return_inverse=True)
             known = measure(collection, distinct, test.width)[places]

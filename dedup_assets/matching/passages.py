@@ -71,7 +71,8 @@ class Windows:
 
     def repeats(self) -> Numbers:
         """Return record, start and end of each stretch that repeats an earlier one, then of that earlier one."""
-        layout, parts = self.layout, [np.empty((0, 3), np.int64)]
+        layout = self.layout
+        parts = [np.empty((0, 3), np.int64)]
         for runs, origins in self._runs(2, _EVERY_OCCURRENCE):
             places, counts = np.divmod(runs, 1 << COUNT_BITS)
             # A window that overlaps its own first occurrence, as in a row of zeros, is no second copy of it.
@@ -91,7 +92,8 @@ class Windows:
         layout = self.layout
 
         def runs_of(ranges: slice) -> tuple[Numbers, Numbers]:
-            spilled, low = self.spill.read(ranges), np.uint64((1 << layout.bits) - 1)
+            spilled = self.spill.read(ranges)
+            low = np.uint64((1 << layout.bits) - 1)
             order = np.bitwise_and(spilled[:, 0], ~low, out=scratch_buffer("keys", len(spilled), np.uint64))
             order |= np.arange(len(order), dtype=np.uint64)  # they are in the order of their places
             order.sort()

@@ -35,7 +35,8 @@ class SimHashes:
         hashes = np.zeros(len(collection), np.uint64)
 
         def hash_rows(rows: slice) -> None:
-            batch, found = records[rows], np.empty(rows.stop - rows.start, np.uint64)
+            batch = records[rows]
+            found = np.empty(rows.stop - rows.start, np.uint64)
             kernels.simhash(collection.texts, batch, WIDTH, collection.longest(batch), found)
             hashes[batch] = found
 

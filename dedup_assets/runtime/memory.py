@@ -47,7 +47,9 @@ class Spool(Generic[Scalar]):
     """An array that grows at its end, and moves to a nameless file once it has over `most` bytes."""
 
     def __init__(self, kind: type[Scalar], folder: Path | None, most: int) -> None:
-        self._kind, self._folder, self._room = kind, folder, most
+        self._kind = kind
+        self._folder = folder
+        self._room = most
         self._parts: list[NDArray[Scalar]] = [np.empty(0, kind)]
         self._file: IO[bytes] | None = None
         self.count = 0
@@ -90,10 +92,12 @@ def scratch_buffer(name: str, rows: int | np.integer, kind: type[Scalar], column
 @contextmanager
 def watched(limit: int) -> Iterator[None]:
     """Unmap files whenever the process nears its limit. One call of a kernel can touch every page, hence a thread."""
-    process, done = psutil.Process(), threading.Event()
+    process = psutil.Process()
+    done = threading.Event()
 
     def watch() -> None:
-        unmappable, pause = 0, _WATCH_SECONDS  # libraries, and what the last time left
+        unmappable = 0  # libraries, and what the last time left
+        pause = _WATCH_SECONDS
         while not done.wait(pause):
             used = process.memory_info()
             if used.rss > _FULL * limit and getattr(used, "shared", used.rss) > unmappable + limit // 20:

@@ -72,7 +72,8 @@ class RayCluster:
 
     def map(self, function: Callable[[Task], Outcome], tasks: Iterable[Task]) -> Iterator[Outcome]:
         """Yield the outcomes in order, with only a few tasks for each core under way."""
-        shared, waiting = [ray.put(_pickled(function))], deque[Any]()
+        shared = [ray.put(_pickled(function))]
+        waiting = deque[Any]()
         try:
             with _own_errors():
                 for task in tasks:
@@ -89,7 +90,8 @@ class RayCluster:
         self, entries_of: Callable[[Task], NDArray[np.uint64]], tasks: Sequence[Task], count: int
     ) -> Iterator[NDArray[np.uint64]]:
         """Yield each band's `count` entries, sorted, band after band. A group is a band and its hash's first bits."""
-        shared, bits = [ray.put(_pickled((entries_of, tasks)))], (count // _ENTRIES_PER_GROUP).bit_length()
+        shared = [ray.put(_pickled((entries_of, tasks)))]
+        bits = (count // _ENTRIES_PER_GROUP).bit_length()
         numbered: Any = ray.data.range(len(tasks), override_num_blocks=min(len(tasks), 4 * self._cores))
         context = numbered.context
         context.shuffle_strategy = ShuffleStrategy.SORT_SHUFFLE_PULL_BASED  # plain tasks, which outlive a lost worker

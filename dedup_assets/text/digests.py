@@ -31,5 +31,6 @@ def write_digests(folded: Folded, out: Bytes) -> None:
     if functions := openssl():
         call_sha256(folded.text, folded.starts, *functions, np.empty(_STATE_WORDS, np.uint64), out)
     else:
-        text, bounds = folded.text.data, zip(folded.starts[:-1].tolist(), folded.starts[1:].tolist(), strict=True)
+        text = folded.text.data
+        bounds = zip(folded.starts[:-1].tolist(), folded.starts[1:].tolist(), strict=True)
         out.data.cast("B")[:] = b"".join([hashlib.sha256(text[start : end - 1]).digest() for start, end in bounds])

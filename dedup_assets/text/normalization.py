@@ -74,7 +74,8 @@ def settle(text: str, fold_case: bool) -> str:
 
     White space, and the case of the other ASCII letters, are left as they are.
     """
-    pieces, done = [], 0
+    pieces = []
+    done = 0
     for start, end in foreign_runs(text):
         pieces += [text[done:start], settle_run(text[start:end], fold_case)]
         done = end
@@ -144,7 +145,8 @@ def _tables(fold_case: bool) -> list[Hashes]:
 def _simple(traits: Hashes, lengths: Hashes, letters: Hashes) -> Hashes:
     codes = np.arange(len(letters))
     follow, own_follow = (np.searchsorted([0x80, 0x800, 0x10000], each, "right") for each in (letters, codes))
-    kinds, tail = traits[letters] & 255, 0x80 | letters & 63
+    kinds = traits[letters] & 255
+    tail = 0x80 | letters & 63
     two, three = 0xC0 | letters >> 6 | tail << 8, 0xE0 | letters >> 12 | (0x80 | letters >> 6 & 63) << 8 | tail << 16
     top = kinds | SIMPLE | np.where((traits[codes] & TAKES_NEXT > 0) | ((codes > 32) & (codes < 128)), OPEN, 0)
     plain = (lengths[codes] == 1) & (follow == own_follow) & (traits[codes] & (JOINS_PREVIOUS | 0xFFFF << 16) == 0)

@@ -41,10 +41,8 @@ def _characters(folded: Folded, view: View, spans: Numbers) -> Numbers:
         return np.zeros((len(spans), 2), np.int64)
     # Clipped, because an unsettled text can have other units here than it has in the end.
     places = (np.cumsum(sizes) - sizes)[spans[:, :1]] + spans[:, 1:] - np.array([0, 1])
-    first_and_last, origins = (
-        starts.take(places, mode="clip").astype(np.int64),
-        folded.origins[1 : folded.origins[0, 0] + 1],
-    )
+    first_and_last = starts.take(places, mode="clip").astype(np.int64)
+    origins = folded.origins[1 : folded.origins[0, 0] + 1]
     if view.unit != "char":
         lasts = first_and_last[:, 1].copy()
         last_bytes(folded, lasts)
@@ -57,7 +55,10 @@ def _characters(folded: Folded, view: View, spans: Numbers) -> Numbers:
 
 def _in_unsettled(text: str, view: View, spans: Numbers) -> Numbers:
     """Characters that act on each other are settled together, and share one span."""
-    traits, sizes, pieces, done = alphabet(view.fold_case).traits, [], [], 0
+    traits = alphabet(view.fold_case).traits
+    sizes = []
+    pieces = []
+    done = 0
     for start, end in foreign_runs(text):
         joined = [
             traits[ord(each)] & (JOINS_PREVIOUS | 255 << 16) or unicodedata.category(each) == "Cf"

@@ -49,7 +49,8 @@ class StringTable:
 
     def __init__(self, listed: Strings, workers: Workers) -> None:
         count = len(listed.offsets) - 1
-        self._listed, self._slots = listed, np.zeros(count + count // 2 + 1, np.uint64)
+        self._listed = listed
+        self._slots = np.zeros(count + count // 2 + 1, np.uint64)
         repeats, firsts = workers.spool(np.int64), workers.spool(np.int64)
 
         def hashed(rows: slice) -> tuple[int, Strings, Keys]:
@@ -73,7 +74,9 @@ class StringTable:
 
 def sort_by_string(strings: Strings, rows: Hashes, workers: Workers) -> None:
     """Sort rows in place by their strings' bytes, stably."""
-    spare, done, width = np.empty_like(rows), 1, _RUN
+    spare = np.empty_like(rows)
+    done = 1
+    width = _RUN
     while done < len(rows):
 
         def merge(own: slice, done: int = done) -> None:

@@ -19,7 +19,8 @@ def remembered(make: Callable[..., Sequence[Hashes]], *arguments: int) -> Sequen
     path = CACHE / f"{make.__name__}-{xxhash.xxh3_64_hexdigest(about)}.npz"
     with suppress(OSError, BadZipFile, EOFError, ValueError), np.load(path) as stored:
         return list(stored.values())
-    tables, draft = make(*arguments), path.with_name(f"{uuid4().hex}.npz")
+    tables = make(*arguments)
+    draft = path.with_name(f"{uuid4().hex}.npz")
     with suppress(OSError):
         np.savez(draft, *tables)
         draft.replace(path)

@@ -35,7 +35,8 @@ def prepare(texts: pa.Array, view: View) -> Prepared:
     """Normalise, hash and tokenise a string array of valid UTF-8 with no nulls."""
     count = len(texts)
     characters, tokens, sizes = (np.empty(count, np.int64) for _ in range(3))
-    digests, units = np.empty((count, 32), np.uint8), []
+    digests = np.empty((count, 32), np.uint8)
+    units = []
     for rows in batches(np.diff(strings_of(texts).offsets) + 1, PIECE_BYTES):
         piece = texts[rows]
         folded = fold_texts(piece, view)
