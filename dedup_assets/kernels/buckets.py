@@ -3,7 +3,7 @@
 import numpy as np
 
 from dedup_assets.kernels.jit import Hashes, Keys, Numbers, integer, kernel
-from dedup_assets.kernels.overlap import DUPLICATE, WIDE, Test, arrange, load, new_bench, repetitive
+from dedup_assets.kernels.overlap import DUPLICATE, WIDE, Test, arrange, load, new_workspace, repetitive
 from dedup_assets.kernels.shingles import Texts
 from dedup_assets.kernels.tokens import mix
 
@@ -44,7 +44,7 @@ def scoped_entries(
 
 
 @kernel
-def with_company(entries: Keys, bits: int) -> int:
+def keep_repeated(entries: Keys, bits: int) -> int:
     """Move the entries whose key occurs twice or more to the front, and return their number."""
     count = 0
     same_as_previous = False
@@ -120,16 +120,16 @@ def prefix_entries(
     Sets of sizes n <= m at Jaccard t or more share a shingle among the first n - ceil(2t/(1+t) * n) + 1 of the smaller
     and the first m - ceil(t * m) + 1 of the larger. What only the longer prefix holds is the fringe.
     """
-    bench = new_bench(longest)
+    work = new_workspace(longest)
     filled = 0
     for row in range(len(records)):
-        size = load(texts, records[row], test.width, bench.slots, bench.shingles)
+        size = load(texts, records[row], test.width, work.slots, work.shingles)
         if repetitive(size):
-            size = load(texts, records[row], test.width * WIDE, bench.slots, bench.shingles)
+            size = load(texts, records[row], test.width * WIDE, work.slots, work.shingles)
         # A duplicate must pass without its boilerplate, so the rest is enough to find it by.
         count = size.own if size.own and test.kind == DUPLICATE else size.distinct
-        shingles = bench.shingles
-        ranked = bench.spare_slots[:count]
+        shingles = work.shingles
+        ranked = work.spare_slots[:count]
         for i in range(count):
             ranked[i] = np.uint64(counts[shingles[i] & (len(counts) - 1)]) << np.uint64(32) | shingles[i]
         long = min(count - int(np.ceil(test.threshold * count - 1e-9)) + 1, count)

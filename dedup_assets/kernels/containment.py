@@ -6,8 +6,8 @@ import numpy as np
 
 from dedup_assets.kernels.buckets import select_lowest
 from dedup_assets.kernels.jit import Flags, Hashes, Keys, Numbers, Scores, integer, kernel
-from dedup_assets.kernels.leaders import enlist
-from dedup_assets.kernels.overlap import Test, arrange, load, new_bench
+from dedup_assets.kernels.leaders import insert_ranked
+from dedup_assets.kernels.overlap import Test, arrange, load, new_workspace
 from dedup_assets.kernels.shingles import Texts
 from dedup_assets.kernels.tokens import mix
 from dedup_assets.kernels.windows import table_size
@@ -37,19 +37,19 @@ def sample_keys(
     texts: Texts, records: Numbers, samples: Samples, test: Test, longest: int, sizes: Hashes, out: Keys
 ) -> int:
     """Measure each record, and bound and write the keys of its SAMPLE lowest shingles outside boilerplate."""
-    bench = new_bench(longest)
+    work = new_workspace(longest)
     filled = 0
     for row in range(len(records)):
-        size = load(texts, records[row], test.width, bench.slots, bench.shingles)
+        size = load(texts, records[row], test.width, work.slots, work.shingles)
         sizes[row, 0], sizes[row, 1], sizes[row, 2] = size
-        low = bench.spare_slots
+        low = work.spare_slots
         limit = (2 * SAMPLE << 32) // max(size.own, 1)
         count = 0
         while size.own >= test.own_floor and count < min(size.own, SAMPLE):
             count = 0
             for i in range(size.own):
-                low[np.uint64(count)] = bench.shingles[i]
-                count += bench.shingles[i] < limit
+                low[np.uint64(count)] = work.shingles[i]
+                count += work.shingles[i] < limit
             limit *= 2
         select_lowest(low[:count], integer(SAMPLE))
         for i in range(min(count, SAMPLE)):
@@ -96,10 +96,12 @@ def sifted_entries(
 
 
 @kernel
-def post(entries: Keys, bits: int, limit: int, nodes: Hashes, sizes: Numbers, wants: Keys) -> tuple[int, int, int]:
+def build_postings(
+    entries: Keys, bits: int, limit: int, nodes: Hashes, sizes: Numbers, queries: Keys
+) -> tuple[int, int, int]:
     """List the first nodes of each key that a later node has sampled, from sorted entries. Return the lengths filled.
 
-    A want is such a later node, with the list's number in its lower half.
+    A query is such a later node, with the list's number in its lower half.
     """
     shift, low = np.uint64(bits), np.uint64((1 << bits) - 1)
     filled = lists = wanted = start = 0
@@ -115,7 +117,7 @@ def post(entries: Keys, bits: int, limit: int, nodes: Hashes, sizes: Numbers, wa
                 nodes[filled + size] = node
                 size += 1
             if entries[end] & np.uint64(1) and node != asked:
-                wants[wanted] = node << 32 | lists
+                queries[wanted] = node << 32 | lists
                 asked = node
                 wanted += 1
             latest = node
@@ -131,7 +133,7 @@ def post(entries: Keys, bits: int, limit: int, nodes: Hashes, sizes: Numbers, wa
 @kernel
 def likely_holders(
     postings: Postings,
-    wants: Keys,
+    queries: Keys,
     offsets: Numbers,
     counts: Numbers,
     slack: Numbers,
@@ -142,7 +144,7 @@ def likely_holders(
     """Fill a row of `holders`, which starts as -1, for each node from `first`: earlier ones with most of its sample.
 
     A holder lacks `slack` of the sample's `counts` keys at most. A key whose list was cut is taken to be present.
-    `wants` has only the keys that an earlier node has.
+    `queries` has only the keys that an earlier node has.
     """
     slots = table_size(SAMPLE * postings.limit)
     seen, hits = np.zeros(slots, np.int64), np.zeros(slots, np.uint8)
@@ -150,17 +152,17 @@ def likely_holders(
     scores: Scores = np.empty(holders.shape[1], np.float64)
     for row in range(len(holders)):
         node = first + row
-        own = wants[offsets[row] : offsets[row + 1]]
+        own = queries[offsets[row] : offsets[row + 1]]
         whole = counts[row] - len(own)
         count = 0
         if whole > slack[row]:
             continue
-        for want in own:
-            key = integer(want & _LIST)
+        for query in own:
+            key = integer(query & _LIST)
             start, stop = postings.starts[key], postings.starts[key + 1]
             whole += stop - start < postings.limit or postings.nodes[stop - 1] >= node
-        for want in own:
-            key = integer(want & _LIST)
+        for query in own:
+            key = integer(query & _LIST)
             others = postings.nodes[postings.starts[key] : postings.starts[key + 1]]
             if whole <= slack[row] or len(others) < postings.limit or others[-1] >= node:
                 for other in others:
@@ -178,6 +180,6 @@ def likely_holders(
             if hits[place] >= whole - slack[row]:
                 likely += 1
                 if listed < len(scores) or hits[place] >= scores[listed - 1]:
-                    listed = enlist(holders[row], scores, listed, seen[place], float(hits[place]))
+                    listed = insert_ranked(holders[row], scores, listed, seen[place], float(hits[place]))
             hits[place] = 0
         capped[row] = likely > listed or whole <= slack[row]

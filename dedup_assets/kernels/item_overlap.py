@@ -13,7 +13,7 @@ from dedup_assets.kernels.vectors import trailing_zeros
 # A key's status.
 STOCK, MOSTLY_STOCK, COUNTS, CLEARED = range(4)
 # The columns of a found pair.
-RECORD, NEEDLE, AS_FIELD, COVERED, RUN_START, RUN_END, EARLY = range(7)
+RECORD, FIELD, AS_FIELD, COVERED, RUN_START, RUN_END, EARLY = range(7)
 
 SEED = 8  # units. No window is shorter, or longer than 39.
 _BASE = np.uint64(0x9E3779B97F4A7C15)
@@ -21,7 +21,7 @@ _ONE = np.uint64(1)
 _STRETCH = 2048
 
 
-class Table(NamedTuple):
+class WindowTable(NamedTuple):
     """Windows to look for. `sieve` has their seeds, which are hashes of their first units.
 
     `widths` has for each seed's lowest bits the widths of the windows that start so, a bit each.
@@ -32,40 +32,40 @@ class Table(NamedTuple):
     known: KnownKeys
 
 
-class Quota(NamedTuple):
-    """A pair is wanted if it is among the first of its record in the needle's group, or the first of its needle."""
+class PairLimits(NamedTuple):
+    """A pair is wanted if it is among the first of its record in the field's group, or the first of its field."""
 
     groups: Numbers
     per_record: Numbers
-    per_needle: int
+    per_field: int
 
 
-class Needles(NamedTuple):
-    """Needle n has windows `offsets[n] : offsets[n + 1]`, each a row of key and start, in the order of their starts.
+class FieldWindows(NamedTuple):
+    """Field f has windows `offsets[f] : offsets[f + 1]`, each a row of key and start, in the order of their starts.
 
-    A hit on key k adds to the tallies of rows `wake_offsets[k] : wake_offsets[k + 1]` of `wakes`, each a needle and an
-    amount. A needle is verified when its tally reaches `own_needed`: how many of its own units make it count.
+    Key k has rows `posting_offsets[k] : posting_offsets[k + 1]` of `postings`: a field, and what a hit adds to its
+    tally. A field is verified when its tally reaches `own_needed`: how many of its own units make it count.
     """
 
     texts: Texts
     offsets: Numbers
     windows: Hashes
     key_widths: Bytes
-    worth: Bytes
-    wake_offsets: Numbers
-    wakes: Hashes
-    own_before: Hashes  # for each unit, how many before it are their needle's own
+    status: Bytes
+    posting_offsets: Numbers
+    postings: Hashes
+    own_before: Hashes  # for each unit, how many before it are their field's own
     own_needed: Numbers
     counts_whole: Flags
 
 
-class Desk(NamedTuple):
+class SearchState(NamedTuple):
     """One thread's state. It starts as zeros, and is stamped with the number of a visit, so it needs no clearing."""
 
     visits: Numbers
     keys: Hashes  # rows of the visit that hit a key, where, and the visit that chose it for cutting
-    tallies: Numbers  # rows of a needle's visit, its tally, and its pairs so far
-    woken: Numbers
+    tallies: Numbers  # rows of a field's visit, its tally, and its pairs so far
+    candidates: Numbers
 
 
 @kernel
@@ -91,7 +91,7 @@ def sieve_bits(seed: np.uint64) -> np.uint64:
 
 
 @kernel
-def fill_table(units: Hashes, starts: Numbers, widths: Numbers, table: Table) -> None:
+def fill_table(units: Hashes, starts: Numbers, widths: Numbers, table: WindowTable) -> None:
     """Add windows to a table whose arrays start as zeros, and whose lengths are powers of two."""
     seeds = np.empty(len(units), np.uint32)
     hash_shingles(units, SEED, seeds)
@@ -101,7 +101,7 @@ def fill_table(units: Hashes, starts: Numbers, widths: Numbers, table: Table) ->
         table.widths[seed & np.uint64(len(table.widths) - 1)] |= 1 << widths[row] - SEED
 
 
-class Finder(NamedTuple):
+class HitBuffers(NamedTuple):
     """Working space for one stretch of a record."""
 
     seeds: Hashes
@@ -111,18 +111,18 @@ class Finder(NamedTuple):
 
 
 @kernel
-def new_finder() -> Finder:
-    """Allocate room for every width of window at every start."""
+def new_hit_buffers() -> HitBuffers:
+    """Allocate enough for every width of window at every start."""
     most = 32 * _STRETCH
-    return Finder(
+    return HitBuffers(
         np.empty(_STRETCH, np.uint32), np.empty(most, np.int64), np.empty(most, np.uint64), np.empty(most, np.int64)
     )
 
 
 @kernel
-def find_hits(units: Hashes, first: int, table: Table, finder: Finder) -> int:
-    """Leave the known windows that start in one stretch in `finder.places` and `.starts`. Return how many there are."""
-    seeds, starts, keys, places = finder
+def find_hits(units: Hashes, first: int, table: WindowTable, hits: HitBuffers) -> int:
+    """Leave the known windows that start in one stretch in `hits.places` and `.starts`. Return how many there are."""
+    seeds, starts, keys, places = hits
     count = hash_shingles(units[first : first + _STRETCH + SEED - 1], SEED, seeds)
     passed = np.uint64(0)
     words, slots = np.uint64(len(table.sieve) - 1), np.uint64(len(table.widths) - 1)
@@ -153,80 +153,84 @@ def find_hits(units: Hashes, first: int, table: Table, finder: Finder) -> int:
 
 @kernel
 def count_families(
-    texts: Texts, records: Numbers, families: Numbers, table: Table, tallies: Hashes, touched: Flags
+    texts: Texts, records: Numbers, families: Numbers, table: WindowTable, tallies: Hashes, touched: Flags
 ) -> None:
     """Keep a row for each key: how many families have it, and the last one plus 1. A family's records come together."""
-    finder = new_finder()
+    hits = new_hit_buffers()
     for row in range(len(records)):
         units = texts.units[texts.offsets[records[row]] : texts.offsets[records[row] + 1]]
         for first in range(0, len(units), _STRETCH):
-            for key in finder.places[: find_hits(units, first, table, finder)]:
+            for key in hits.places[: find_hits(units, first, table, hits)]:
                 touched[row] = True
                 tallies[key, 0] += tallies[key, 1] != families[row] + 1
                 tallies[key, 1] = families[row] + 1
 
 
 @kernel
-def examine(units: Hashes, needles: Needles, needle: int, desk: Desk, visit: int, pair: Numbers) -> bool:
-    """Tell whether a needle counts in this visit's record. If so, describe it, with its longest run that counts."""
-    windows = needles.windows[needles.offsets[needle] : needles.offsets[needle + 1]]
-    first = needles.texts.offsets[needle]
-    own = needles.texts.units[first : needles.texts.offsets[needle + 1]]
+def verify_field(
+    units: Hashes, fields: FieldWindows, field: int, state: SearchState, visit: int, pair: Numbers
+) -> bool:
+    """Tell whether a field counts in this visit's record. If so, describe it, with its longest run that counts."""
+    windows = fields.windows[fields.offsets[field] : fields.offsets[field + 1]]
+    first = fields.texts.offsets[field]
+    own = fields.texts.units[first : fields.texts.offsets[field + 1]]
     covered = covered_own = reached = integer(0)
-    whole = needles.counts_whole[needle]
+    whole = fields.counts_whole[field]
     counting = False
     for row in range(len(windows)):
         key, start = windows[row, 0], integer(windows[row, 1])
-        if desk.keys[key, 0] != visit:
+        if state.keys[key, 0] != visit:
             whole = False
-        elif needles.worth[key] != CLEARED and start + needles.key_widths[key] > reached:
-            start, reached = max(start, reached), start + needles.key_widths[key]  # the part that is not covered yet
+        elif fields.status[key] != CLEARED and start + fields.key_widths[key] > reached:
+            start, reached = max(start, reached), start + fields.key_widths[key]  # the part that is not covered yet
             covered += reached - start
-            covered_own += integer(needles.own_before[first + reached]) - needles.own_before[first + start]
-        counting |= desk.keys[key, 0] == visit and needles.worth[key] == COUNTS
-    as_field = (whole and covered > 0) or covered_own >= needles.own_needed[needle]
+            covered_own += integer(fields.own_before[first + reached]) - fields.own_before[first + start]
+        counting |= state.keys[key, 0] == visit and fields.status[key] == COUNTS
+    as_field = (whole and covered > 0) or covered_own >= fields.own_needed[field]
     if not (as_field or counting):
         return False
-    pair[NEEDLE], pair[AS_FIELD], pair[COVERED] = needle, as_field, covered
+    pair[FIELD], pair[AS_FIELD], pair[COVERED] = field, as_field, covered
     pair[RUN_START] = pair[RUN_END] = 0
     end = integer(0)
     for row in range(len(windows)):
         key, start = windows[row, 0], integer(windows[row, 1])
-        if desk.keys[key, 0] == visit and start + needles.key_widths[key] > end and evidence(needles, key, as_field):
-            shift = desk.keys[key, 1] - start
+        if state.keys[key, 0] == visit and start + fields.key_widths[key] > end and is_evidence(fields, key, as_field):
+            shift = state.keys[key, 1] - start
             end = start
             while end < min(len(own), len(units) - shift) and own[end] >> FLAG_BITS == units[end + shift] >> FLAG_BITS:
                 end += 1
             while start > max(0, -shift) and own[start - 1] >> FLAG_BITS == units[start - 1 + shift] >> FLAG_BITS:
                 start -= 1
-            if end - start >= max(pair[RUN_END] - pair[RUN_START] + 1, needles.key_widths[key]):
+            if end - start >= max(pair[RUN_END] - pair[RUN_START] + 1, fields.key_widths[key]):
                 pair[RUN_START], pair[RUN_END] = start, end
     return bool(pair[RUN_END] > 0)  # the tokens themselves have been compared
 
 
 @kernel
-def evidence(needles: Needles, key: int, as_field: bool) -> bool:
+def is_evidence(fields: FieldWindows, key: int, as_field: bool) -> bool:
     """Tell whether a hit on a key shows that the record leaks."""
-    return bool(needles.worth[key] == COUNTS or (as_field and needles.worth[key] != CLEARED))
+    return bool(fields.status[key] == COUNTS or (as_field and fields.status[key] != CLEARED))
 
 
 @kernel
-def wake(units: Hashes, table: Table, finder: Finder, needles: Needles, desk: Desk) -> int:
-    """Begin a visit: stamp a record's keys, and list the needles to verify in `desk.woken`. Return their number."""
-    desk.visits[0] += 1
-    visit = desk.visits[0]
+def find_candidates(
+    units: Hashes, table: WindowTable, hits: HitBuffers, fields: FieldWindows, state: SearchState
+) -> int:
+    """Begin a visit: stamp a record's keys, and list the fields to verify in `state.candidates`. Count them."""
+    state.visits[0] += 1
+    visit = state.visits[0]
     waiting = 0
     for first in range(0, len(units), _STRETCH):
-        for hit in range(find_hits(units, first, table, finder)):
-            key = finder.places[hit]
-            if desk.keys[key, 0] != visit:
-                desk.keys[key, 0], desk.keys[key, 1] = visit, finder.starts[hit]
-                for row in range(needles.wake_offsets[key], needles.wake_offsets[key + 1]):
-                    needle = needles.wakes[row, 0]
-                    before = desk.tallies[needle, 1] if desk.tallies[needle, 0] == visit else 0
-                    desk.tallies[needle, 0], desk.tallies[needle, 1] = visit, before + needles.wakes[row, 1]
-                    if before < needles.own_needed[needle] <= desk.tallies[needle, 1]:
-                        desk.woken[waiting] = needle
+        for hit in range(find_hits(units, first, table, hits)):
+            key = hits.places[hit]
+            if state.keys[key, 0] != visit:
+                state.keys[key, 0], state.keys[key, 1] = visit, hits.starts[hit]
+                for row in range(fields.posting_offsets[key], fields.posting_offsets[key + 1]):
+                    field = fields.postings[row, 0]
+                    before = state.tallies[field, 1] if state.tallies[field, 0] == visit else 0
+                    state.tallies[field, 0], state.tallies[field, 1] = visit, before + fields.postings[row, 1]
+                    if before < fields.own_needed[field] <= state.tallies[field, 1]:
+                        state.candidates[waiting] = field
                         waiting += 1
     return waiting
 
@@ -235,58 +239,65 @@ def wake(units: Hashes, table: Table, finder: Finder, needles: Needles, desk: De
 def find_pairs(
     texts: Texts,
     records: Numbers,
-    table: Table,
-    needles: Needles,
-    quota: Quota,
-    desk: Desk,
+    table: WindowTable,
+    fields: FieldWindows,
+    limits: PairLimits,
+    state: SearchState,
     pairs: Numbers,
     spans: Numbers,
 ) -> tuple[int, int]:
-    """Write the pairs that count. Unless `spans` is empty, write record, needle, start and end of each of their hits.
+    """Write the pairs that count. Unless `spans` is empty, write record, field, start and end of each of their hits.
 
     Return the number of each. If one fills its array, rows have been lost.
     """
-    finder = new_finder()
-    in_group = np.zeros(quota.groups.max() + 1 if len(quota.groups) else 0, np.int64)
+    hits = new_hit_buffers()
+    in_group = np.zeros(limits.groups.max() + 1 if len(limits.groups) else 0, np.int64)
     paired = spanned = integer(0)
     for record in records:
         units = texts.units[texts.offsets[record] : texts.offsets[record + 1]]
-        woken = desk.woken[: wake(units, table, finder, needles, desk)]
-        for needle in woken:
-            in_group[quota.groups[needle]] = 0
-        for needle in woken:
-            early = in_group[quota.groups[needle]] < quota.per_record[record]
-            wanted = paired < len(pairs) and (early or desk.tallies[needle, 2] < quota.per_needle)
-            if wanted and examine(units, needles, needle, desk, desk.visits[0], pairs[paired]):
+        candidates = state.candidates[: find_candidates(units, table, hits, fields, state)]
+        for field in candidates:
+            in_group[limits.groups[field]] = 0
+        for field in candidates:
+            early = in_group[limits.groups[field]] < limits.per_record[record]
+            wanted = paired < len(pairs) and (early or state.tallies[field, 2] < limits.per_field)
+            if wanted and verify_field(units, fields, field, state, state.visits[0], pairs[paired]):
                 pairs[paired, RECORD], pairs[paired, EARLY] = record, early
-                in_group[quota.groups[needle]] += 1
-                desk.tallies[needle, 2] += 1
+                in_group[limits.groups[field]] += 1
+                state.tallies[field, 2] += 1
                 if len(spans):
-                    spanned = add_spans(units, table, finder, needles, pairs[paired], desk, spans, spanned)
+                    spanned = add_spans(units, table, hits, fields, pairs[paired], state, spans, spanned)
                 paired += 1
     return paired, spanned
 
 
 @kernel
 def add_spans(
-    units: Hashes, table: Table, finder: Finder, needles: Needles, pair: Numbers, desk: Desk, spans: Numbers, count: int
+    units: Hashes,
+    table: WindowTable,
+    hits: HitBuffers,
+    fields: FieldWindows,
+    pair: Numbers,
+    state: SearchState,
+    spans: Numbers,
+    count: int,
 ) -> int:
     """Append a pair's hits, those that overlap as one. Return the new count."""
-    desk.visits[1] += 1
+    state.visits[1] += 1
     begun = count
     earliest = len(units)
-    for key in needles.windows[needles.offsets[pair[NEEDLE]] : needles.offsets[pair[NEEDLE] + 1], 0]:
-        if desk.keys[key, 0] == desk.visits[0] and evidence(needles, key, pair[AS_FIELD] > 0):
-            earliest = min(earliest, integer(desk.keys[key, 1]))
-            desk.keys[key, 2] = desk.visits[1]
+    for key in fields.windows[fields.offsets[pair[FIELD]] : fields.offsets[pair[FIELD] + 1], 0]:
+        if state.keys[key, 0] == state.visits[0] and is_evidence(fields, key, pair[AS_FIELD] > 0):
+            earliest = min(earliest, integer(state.keys[key, 1]))
+            state.keys[key, 2] = state.visits[1]
     for first in range(earliest, len(units), _STRETCH):
-        for hit in range(find_hits(units, first, table, finder)):
-            key, start = finder.places[hit], finder.starts[hit]
-            if desk.keys[key, 2] == desk.visits[1]:
+        for hit in range(find_hits(units, first, table, hits)):
+            key, start = hits.places[hit], hits.starts[hit]
+            if state.keys[key, 2] == state.visits[1]:
                 if count > begun and start <= spans[count - 1, 3]:
-                    spans[count - 1, 3] = max(spans[count - 1, 3], start + needles.key_widths[key])
+                    spans[count - 1, 3] = max(spans[count - 1, 3], start + fields.key_widths[key])
                 elif count < len(spans):
-                    spans[count, 0], spans[count, 1] = pair[RECORD], pair[NEEDLE]
-                    spans[count, 2], spans[count, 3] = start, start + needles.key_widths[key]
+                    spans[count, 0], spans[count, 1] = pair[RECORD], pair[FIELD]
+                    spans[count, 2], spans[count, 3] = start, start + fields.key_widths[key]
                     count += 1
     return count

@@ -89,12 +89,12 @@ def keep_known(lines: Lines, found: Numbers, out: KnownLines) -> int:
 
 
 @kernel
-def count_voters(lines: KnownLines, voters: Flags, votes: NDArray[np.int32]) -> None:
-    """Count for each line the flagged rows that have it. `votes` starts as zeros, and has the last such row beside."""
-    for row in range(len(voters)):
-        for number in lines.numbers[lines.offsets[row] : lines.offsets[row + 1] if voters[row] else 0]:
-            votes[number, 0] += votes[number, 1] != row + 1
-            votes[number, 1] = row + 1
+def count_rows(lines: KnownLines, eligible: Flags, counts: NDArray[np.int32]) -> None:
+    """Count for each line the flagged rows that have it. `counts` starts as zeros, and has the last such row beside."""
+    for row in range(len(eligible)):
+        for number in lines.numbers[lines.offsets[row] : lines.offsets[row + 1] if eligible[row] else 0]:
+            counts[number, 0] += counts[number, 1] != row + 1
+            counts[number, 1] = row + 1
 
 
 @kernel

@@ -38,7 +38,7 @@ class Size(NamedTuple):
     own: int
 
 
-class Bench(NamedTuple):
+class Workspace(NamedTuple):
     """Working space, large enough for the longest record."""
 
     slots: Keys
@@ -57,10 +57,10 @@ def slot_count(shingles: int) -> int:
 
 
 @kernel
-def new_bench(longest: int) -> Bench:
+def new_workspace(longest: int) -> Workspace:
     """Allocate working space. Pages that are never written cost nothing."""
     slots = slot_count(longest)
-    return Bench(np.empty(slots, np.uint64), np.empty(slots, np.uint64), np.empty(longest + 1, np.uint32))
+    return Workspace(np.empty(slots, np.uint64), np.empty(slots, np.uint64), np.empty(longest + 1, np.uint32))
 
 
 @kernel
@@ -176,14 +176,14 @@ def repetitive(size: Size) -> bool:
 
 
 @kernel
-def passes_wide(texts: Texts, record: int, others: Texts, other: int, test: Test, bench: Bench) -> bool:
+def passes_wide(texts: Texts, record: int, others: Texts, other: int, test: Test, work: Workspace) -> bool:
     """Run the test on wide shingles. Records too short to have one fail."""
     own_floor = min(test.own_floor, 1) if test.kind == CONTAINED else test.own_floor
     wide = Test(test.width * WIDE, test.threshold, test.kind, own_floor)
-    slots = bench.spare_slots
-    other_size = load(others, other, wide.width, slots, bench.shingles)
-    size = load(texts, record, wide.width, slots, bench.shingles)
-    return probe(slots, size, integer(1), others, other, other_size, wide, wide.threshold, bench.shingles) >= 0
+    slots = work.spare_slots
+    other_size = load(others, other, wide.width, slots, work.shingles)
+    size = load(texts, record, wide.width, slots, work.shingles)
+    return probe(slots, size, integer(1), others, other, other_size, wide, wide.threshold, work.shingles) >= 0
 
 
 @kernel
@@ -197,21 +197,21 @@ def verify(
     other_size: Size,
     test: Test,
     floor: float,
-    bench: Bench,
+    work: Workspace,
 ) -> float:
-    """Put the record that is loaded in `bench.slots` and `other` through the whole test. Return a score, or FAILED."""
-    score = probe(bench.slots, size, stamp, others, other, other_size, test, floor, bench.shingles)
+    """Put the record that is loaded in `work.slots` and `other` through the whole test. Return a score, or FAILED."""
+    score = probe(work.slots, size, stamp, others, other, other_size, test, floor, work.shingles)
     if score >= 0 and (repetitive(other_size) or (repetitive(size) and test.kind != CONTAINED)):
-        return score if passes_wide(texts, record, others, other, test, bench) else FAILED
+        return score if passes_wide(texts, record, others, other, test, work) else FAILED
     return score
 
 
 @kernel
 def measure(texts: Texts, records: Numbers, width: int, longest: int, sizes: Numbers) -> None:
     """Write each record's `Size` as a row."""
-    bench = new_bench(longest)
+    work = new_workspace(longest)
     for row in range(len(records)):
-        sizes[row, 0], sizes[row, 1], sizes[row, 2] = load(texts, records[row], width, bench.slots, bench.shingles)
+        sizes[row, 0], sizes[row, 1], sizes[row, 2] = load(texts, records[row], width, work.slots, work.shingles)
 
 
 @kernel
@@ -226,13 +226,13 @@ def verify_pairs(
     out: Scores,
 ) -> None:
     """Test given pairs, with a row of `sizes` for each partner. Pairs of one record should be neighbours."""
-    bench = new_bench(longest)
+    work = new_workspace(longest)
     size = Size(0, 0, 0)
     for pair in range(len(records)):
         record = records[pair]
         other_size = Size(sizes[pair, 0], sizes[pair, 1], sizes[pair, 2])
         if pair == 0 or record != records[pair - 1]:
-            size = load(texts, record, test.width, bench.slots, bench.shingles)
+            size = load(texts, record, test.width, work.slots, work.shingles)
         out[pair] = verify(
-            texts, record, size, pair + 1, others, partners[pair], other_size, test, test.threshold, bench
+            texts, record, size, pair + 1, others, partners[pair], other_size, test, test.threshold, work
         )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dedup_assets.kernels.jit import Keys, Numbers, integer, kernel
-from dedup_assets.kernels.overlap import load, new_bench
+from dedup_assets.kernels.overlap import load, new_workspace
 from dedup_assets.kernels.shingles import Texts
 from dedup_assets.kernels.tokens import mix
 
@@ -11,13 +11,13 @@ from dedup_assets.kernels.tokens import mix
 @kernel
 def simhash(texts: Texts, records: Numbers, width: int, longest: int, out: Keys) -> None:
     """Set each bit that is set in the hashes of over half of a record's distinct shingles."""
-    bench = new_bench(longest)
+    work = new_workspace(longest)
     votes = np.empty(64, np.uint64)
     for row in range(len(records)):
-        count = load(texts, records[row], width, bench.slots, bench.shingles).distinct
+        count = load(texts, records[row], width, work.slots, work.shingles).distinct
         for bit in range(64):
             votes[bit] = 0
-        for shingle in bench.shingles[:count]:
+        for shingle in work.shingles[:count]:
             hashed = mix(np.uint64(shingle) + np.uint64(1))
             for bit in range(len(votes)):
                 votes[bit] += hashed >> np.uint64(bit) & np.uint64(1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from dedup_assets.kernels.jit import Bytes, Hashes, Keys, Numbers, integer, kernel
 from dedup_assets.kernels.tokens import mix
-from dedup_assets.kernels.vectors import ask, prefetch, trailing_zeros, word_at
+from dedup_assets.kernels.vectors import call_c, prefetch, trailing_zeros, word_at
 
 _AHEAD = 16  # strings whose slots are being fetched
 _HALF = np.uint64(32)
@@ -111,9 +111,9 @@ def call_sha256(text: Bytes, starts: Numbers, start: int, update: int, finish: i
     """Have OpenSSL, by the addresses of its three functions, hash records that one spare byte parts."""
     context = integer(state.ctypes.data)
     for row in range(len(out)):
-        ask(start, context, 0, 0)
-        ask(update, context, integer(text.ctypes.data) + starts[row], starts[row + 1] - 1 - starts[row])
-        ask(finish, integer(out.ctypes.data) + 32 * row, context, 0)
+        call_c(start, context, 0, 0)
+        call_c(update, context, integer(text.ctypes.data) + starts[row], starts[row + 1] - 1 - starts[row])
+        call_c(finish, integer(out.ctypes.data) + 32 * row, context, 0)
 
 
 @kernel

@@ -12,7 +12,7 @@ from dedup_assets.kernels.vectors import (
     LANES,
     few_lanes_where,
     lanes_where,
-    set_bits,
+    popcount,
     trailing_zeros,
     word_at,
 )
@@ -53,7 +53,7 @@ def find_words(folded: Folded, starts: Hashes, units: Hashes, sizes: Numbers) ->
             begins = words & (~(words << _ONE | after_word) | lanes_where(kinds, block, START, START))
             after_word = words >> np.uint64(LANES - 1)
             # A fixed number at a time, wanted or not: a loop that ends with the tokens would be mispredicted.
-            found = set_bits(begins)
+            found = popcount(begins)
             waiting = begins
             for turn in range(0, found, _TURN):
                 place = np.uint64(count + turn)
@@ -64,7 +64,7 @@ def find_words(folded: Folded, starts: Hashes, units: Hashes, sizes: Numbers) ->
             # The slot after the last token collects a line break that no token follows in this block.
             waiting = lanes_where(kinds, block, NEWLINE, NEWLINE) & within
             while waiting:
-                units[np.uint64(count + set_bits(begins & (waiting ^ waiting - _ONE)))] = LINE_START
+                units[np.uint64(count + popcount(begins & (waiting ^ waiting - _ONE)))] = LINE_START
                 waiting &= waiting - _ONE
             count += found
         sizes[record] = count - first

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
+from numba import extending, types
 
 from dedup_assets.kernels.jit import Bytes, Hashes, Keys
 
 LANES, FEW_LANES = 64, 16
+intrinsic: Any = extending.intrinsic  # numba's own annotation describes the builder, not the function that it makes
 
 _BYTE, _INT, _WORD = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 _VECTOR = ir.VectorType(_BYTE, LANES)
@@ -69,7 +69,7 @@ def _trailing_zeros(_: Any, word: Any) -> Any:
     return types.int64(types.uint64), lambda _, builder, __, given: builder.cttz(given[0], ir.IntType(1)(0))
 
 
-def _set_bits(_: Any, word: Any) -> Any:
+def _popcount(_: Any, word: Any) -> Any:
     return types.int64(types.uint64), lambda _, builder, __, given: builder.ctpop(given[0])
 
 
@@ -86,7 +86,7 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.none(array, types.int64), build
 
 
-def _ask(_: Any, address: Any, first: Any, second: Any, third: Any) -> Any:
+def _call_c(_: Any, address: Any, first: Any, second: Any, third: Any) -> Any:
     """Call a C function of up to three 64-bit integers. A kernel that is given one this way can still be cached."""
 
     def build(context: Any, builder: Any, __: Any, given: Any) -> Any:
@@ -101,6 +101,6 @@ few_lanes_where: Callable[[Bytes, int, int, int], np.uint64] = _scan(FEW_LANES) 
 copy_lanes: Callable[[Bytes, int, Bytes, int], None] = intrinsic(_copy_lanes)
 word_at: Callable[[Bytes, int], np.uint64] = intrinsic(_word_at)
 trailing_zeros: Callable[[np.uint64], int] = intrinsic(_trailing_zeros)
-set_bits: Callable[[np.uint64], int] = intrinsic(_set_bits)
+popcount: Callable[[np.uint64], int] = intrinsic(_popcount)
 prefetch: Callable[[Hashes | Keys, int], None] = intrinsic(_prefetch)
-ask: Callable[[int, int, int, int], int] = intrinsic(_ask)
+call_c: Callable[[int, int, int, int], int] = intrinsic(_call_c)

@@ -17,7 +17,7 @@ COUNT_BITS = 8  # a run of windows is its first place, and below that their numb
 NEAR_SHIFT = 6
 
 # Columns that describe a distinct content or window of one anchor. The last two are where its windows and runs lie.
-_WEIGHT, _VOTER, _FIRST, _WINDOWS, _RUNS = range(5)
+_WEIGHT, _LAST_ROW, _FIRST, _WINDOWS, _RUNS = range(5)
 _CHUNK = 2048
 _AHEAD = 12  # entries whose tokens are being fetched
 _BASE = np.uint64(0x9E3779B97F4A7C15)
@@ -160,7 +160,7 @@ def table_size(count: int) -> int:
 
 
 @kernel
-def seat(keys: Keys, values: Numbers, last: int, key: np.uint64, new: int) -> int:
+def get_or_insert(keys: Keys, values: Numbers, last: int, key: np.uint64, new: int) -> int:
     """Return the value that a small hash table has for a key, entering `new` if it has none."""
     place = integer(key >> np.uint64(32)) & last
     while values[place] >= 0 and keys[place] != key:
@@ -175,7 +175,7 @@ def recurring_windows(
     texts: Texts,
     layout: Layout,
     entries: Keys,
-    voters: Flags,
+    eligible: Flags,
     at_least: int,
     largest: int,
     runs: Keys,
@@ -183,7 +183,7 @@ def recurring_windows(
 ) -> int:
     """From sorted entries, write the runs of windows that occur `at_least` times, and where each first occurs.
 
-    Unless `voters` is empty, each row that it flags counts once and others not at all. No anchor has over `largest`
+    Unless `eligible` is empty, each row that it flags counts once and others not at all. No anchor has over `largest`
     entries.
     """
     window = layout.window
@@ -193,7 +193,7 @@ def recurring_windows(
     trace_entries(texts, layout, entries, rows, addresses)
     most = largest * anchor_choices(window)
     units = texts.units
-    by_row = len(voters) > 0
+    by_row = len(eligible) > 0
     keys, values = np.empty(table_size(most), np.uint64), np.empty(table_size(most), np.int64)
     contents = np.empty((largest, 6), np.int64)
     content_of = np.empty(largest, np.int64)
@@ -218,15 +218,15 @@ def recurring_windows(
         for i in range(last + 1):
             values[i] = -1
         for entry in range(start, end):
-            content = content_of[entry - start] = seat(keys, values, last, entries[entry, 1], distinct)
+            content = content_of[entry - start] = get_or_insert(keys, values, last, entries[entry, 1], distinct)
             if content == distinct:
-                contents[content, _WEIGHT], contents[content, _VOTER] = 0, -1
+                contents[content, _WEIGHT], contents[content, _LAST_ROW] = 0, -1
                 contents[content, _FIRST], contents[content, _WINDOWS] = entry, windows
                 distinct += 1
                 windows += integer(entries[entry, 1] & _COUNT)
-            if not by_row or (rows[entry] != contents[content, _VOTER] and voters[rows[entry]]):
+            if not by_row or (rows[entry] != contents[content, _LAST_ROW] and eligible[rows[entry]]):
                 contents[content, _WEIGHT] += 1
-                contents[content, _VOTER] = rows[entry]
+                contents[content, _LAST_ROW] = rows[entry]
         if distinct == 1:
             for entry in range(start, end if contents[0, _WEIGHT] >= at_least else start):
                 runs[filled] = (entries[entry, 0] & low) << np.uint64(COUNT_BITS) | entries[entry, 1] & _COUNT
@@ -246,13 +246,13 @@ def recurring_windows(
             roll(units[addresses[entry] : addresses[entry] + count + window - 1], prefixes)
             for i in range(count):
                 key = mix(prefixes[np.uint64(i + window)] - prefixes[i] * window_power)
-                own = np.uint64(seat(keys, values, last, key, known))
+                own = np.uint64(get_or_insert(keys, values, last, key, known))
                 found_of[np.uint64(first + i)] = own
                 if integer(own) == known:
-                    found[own, _WEIGHT], found[own, _VOTER], found[own, _FIRST] = 0, -1, place + i
+                    found[own, _WEIGHT], found[own, _LAST_ROW], found[own, _FIRST] = 0, -1, place + i
                     known += 1
-                found[own, _WEIGHT] += weight - (by_row & (weight > 0) & (found[own, _VOTER] == rows[entry]))
-                found[own, _VOTER] = contents[content, _VOTER]
+                found[own, _WEIGHT] += weight - (by_row & (weight > 0) & (found[own, _LAST_ROW] == rows[entry]))
+                found[own, _LAST_ROW] = contents[content, _LAST_ROW]
         for entry in range(start, end):
             content = content_of[entry - start]
             place = entries[entry, 0] & low

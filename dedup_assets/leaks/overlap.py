@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from dedup_assets.kernels import item_overlap as kernels
-from dedup_assets.kernels.item_overlap import CLEARED, COUNTS, EARLY, MOSTLY_STOCK, NEEDLE, STOCK, Needles
+from dedup_assets.kernels.item_overlap import CLEARED, COUNTS, EARLY, FIELD, MOSTLY_STOCK, STOCK, FieldWindows
 from dedup_assets.kernels.jit import Bytes, Flags, Hashes, Keys, Numbers
 from dedup_assets.leaks.allowlist import Allowlist
 from dedup_assets.leaks.fields import MANY_ITEMS, SHORTEST, Fields
@@ -21,7 +21,7 @@ GRAM = 13
 SUBSTRING = 50
 MOST_OF_A_FIELD = 0.8
 PER_RECORD, PER_FIELD = 5, 10  # pairs that are listed, for each set, when there are more
-_FIRST_ROOM = 1 << 14
+_FIRST_CAPACITY = 1 << 14
 _NEVER = 1 << 31  # units: more than any field has
 
 
@@ -75,7 +75,7 @@ class OverlapIndex:
         self._is_gram = self.width == self._least[self.field]  # or a whole field that is shorter
         bits = len(self._cleared).bit_length()
         sieve = np.zeros(1 << max(bits - 2, 0), np.uint64)
-        self.table = kernels.Table(sieve, np.zeros(1 << bits, np.uint32), self._known.known)
+        self.table = kernels.WindowTable(sieve, np.zeros(1 << bits, np.uint32), self._known.known)
         kernels.fill_table(texts.texts.units, self.start, self.width, self.table)
 
     def count(
@@ -100,7 +100,7 @@ class OverlapIndex:
             workers.run(tally, list(map(slice, cuts, [*cuts[1:], len(records)])))
         counts = sum((each[:, 0] for each in tallies), np.zeros(len(self._cleared), np.uint32))
         has_window = np.isin(np.arange(len(collection)), records[touched])
-        return OverlapSearch(self, has_window, counts, self._needles(counts, self._worth(counts, most)))
+        return OverlapSearch(self, has_window, counts, self._field_windows(counts, self._statuses(counts, most)))
 
     def _index(self, windows: Numbers) -> None:
         self.start, self.width = windows[:, 0].copy(), windows[:, 1].copy()
@@ -142,24 +142,24 @@ class OverlapIndex:
             found.append(windows[np.isin(_keys(self._texts, *windows.T), wanted)])
         return np.concatenate(found)
 
-    def _worth(self, families: Hashes, most: int) -> Bytes:
+    def _statuses(self, families: Hashes, most: int) -> Bytes:
         """A 13-gram that most items of a set have is their instruction, however rare it is in training."""
         items = np.bincount(self.key, self.fields.items[self.field], len(families))[self.key]
         instruction = items > np.maximum(self.fields.set_size[self.field] / 2, most)
-        worth = np.full(len(families), STOCK, np.uint8)
+        status = np.full(len(families), STOCK, np.uint8)
         rare = self._is_gram & (families[self.key] <= most) & ~instruction
-        worth[self.key[rare]] = MOSTLY_STOCK
+        status[self.key[rare]] = MOSTLY_STOCK
         if not self.fields.from_file.all():
             # Evaluation records share the templates of their corpus, and a date in one is no evidence.
             stock = np.cumulative_sum(self._covered(families[self.key] > most), include_initial=True)
             stock_units = stock[self.start + self.width] - stock[self.start]
             rare &= self.fields.from_file[self.field] | (2 * stock_units < self.width)
-        worth[self.key[rare]] = COUNTS
-        worth[self._forced] = COUNTS
-        worth[self._cleared] = CLEARED
-        return worth
+        status[self.key[rare]] = COUNTS
+        status[self._forced] = COUNTS
+        status[self._cleared] = CLEARED
+        return status
 
-    def _needles(self, families: Hashes, worth: Bytes) -> Needles:
+    def _field_windows(self, families: Hashes, status: Bytes) -> FieldWindows:
         fields, texts = self.fields, self._texts
         own_before = np.cumulative_sum(self._own, dtype=np.uint32, include_initial=True)
         own = np.diff(own_before[texts.texts.offsets]).astype(np.int64)
@@ -170,26 +170,26 @@ class OverlapIndex:
 
         present = families[self.key] > 0
         has_own = own_before[self.start + self.width] > own_before[self.start]
-        amounts = np.where(worth[self.key] == COUNTS, _NEVER, self.width * (has_own & (needed[self.field] < _NEVER)))
+        amounts = np.where(status[self.key] == COUNTS, _NEVER, self.width * (has_own & (needed[self.field] < _NEVER)))
         # A field that may be present whole becomes a candidate by its rarest window.
         missing = np.bincount(self.field[~present], minlength=len(texts))
         whole = np.flatnonzero((by_itself & (missing == 0))[self.field])
         whole = whole[np.lexsort((families[self.key[whole]], self.field[whole]))]
         amounts[whole[np.diff(self.field[whole], prepend=-1) > 0]] = _NEVER
-        waking = np.flatnonzero(present & (amounts > 0))
-        waking = waking[self.key[waking].argsort()]
+        posted = np.flatnonzero(present & (amounts > 0))
+        posted = posted[self.key[posted].argsort()]
         key_widths = np.zeros(len(families), np.uint8)
         key_widths[self.key] = self.width
-        return Needles(
+        return FieldWindows(
             texts=texts.texts,
             offsets=self.start.searchsorted(texts.texts.offsets),
             windows=np.column_stack([self.key, self.start - texts.texts.offsets[self.field]]).astype(np.uint32),
             key_widths=key_widths,
-            worth=worth,
-            wake_offsets=np.cumulative_sum(
-                np.bincount(self.key[waking], minlength=len(families)), include_initial=True
+            status=status,
+            posting_offsets=np.cumulative_sum(
+                np.bincount(self.key[posted], minlength=len(families)), include_initial=True
             ),
-            wakes=np.column_stack([self.field[waking], amounts[waking]]).astype(np.uint32),
+            postings=np.column_stack([self.field[posted], amounts[posted]]).astype(np.uint32),
             own_before=own_before,
             own_needed=needed.astype(np.int64),
             counts_whole=by_itself,
@@ -203,7 +203,7 @@ class OverlapSearch:
     index: OverlapIndex
     touched: Flags
     families: Hashes
-    needles: Needles
+    windows: FieldWindows
 
     def overlaps(
         self, collection: Collection, records: Numbers, in_full: Flags, workers: Workers, with_spans: bool = False
@@ -213,11 +213,11 @@ class OverlapSearch:
         A record that is not flagged `in_full` gives its first few fields, and those for which it is among the first.
         """
         texts = self.index.fields.collection
-        quota = kernels.Quota(self.index.fields.groups, np.where(in_full, _NEVER, PER_RECORD), PER_FIELD)
-        found = self._pairs(collection, records, quota, workers, with_spans) if len(self.families) else []
+        limits = kernels.PairLimits(self.index.fields.groups, np.where(in_full, _NEVER, PER_RECORD), PER_FIELD)
+        found = self._pairs(collection, records, limits, workers, with_spans) if len(self.families) else []
         pairs = np.concatenate([np.empty((0, EARLY + 1), np.int64), *(each for each, _ in found)])
         # Each thread has given the first that it saw.
-        first = pl.DataFrame({"field": pairs[:, NEEDLE]}).select(pl.int_range(pl.len()).over("field") < PER_FIELD)
+        first = pl.DataFrame({"field": pairs[:, FIELD]}).select(pl.int_range(pl.len()).over("field") < PER_FIELD)
         record, field, as_field, covered, start, end, _ = pairs[first.to_series().to_numpy() | (pairs[:, EARLY] > 0)].T
         kind = np.where(end - start >= SUBSTRING * _scales(texts)[field], 0, 2 - as_field)
         table = {
@@ -233,7 +233,7 @@ class OverlapSearch:
     def popular(self, fields: Numbers, most: int) -> list[tuple[int, int]]:
         """Return those of some fields that over `most` families have whole, with that number, the highest first."""
         families = np.append(self.families[self.index.key], _NEVER)
-        counts = np.minimum.reduceat(families, self.needles.offsets[:-1])[fields]
+        counts = np.minimum.reduceat(families, self.windows.offsets[:-1])[fields]
         return sorted(zip(counts[counts > most].tolist(), fields[counts > most].tolist(), strict=True), reverse=True)
 
     def ignored_phrases(self, counted: Numbers, workers: Workers) -> pl.DataFrame:
@@ -241,7 +241,7 @@ class OverlapSearch:
         index, fields = self.index, self.index.fields
         families = self.families[index.key]
         rows = np.flatnonzero(
-            (self.needles.worth[index.key] == STOCK) & (families > 0) & ~np.isin(index.field, counted)
+            (self.windows.status[index.key] == STOCK) & (families > 0) & ~np.isin(index.field, counted)
         )
         field = index.field[rows]
         start, end = index.start[rows], index.start[rows] + index.width[rows]
@@ -258,26 +258,35 @@ class OverlapSearch:
         return phrases.sort("clusters", "eval_items", "text", descending=[True, True, False])
 
     def _pairs(
-        self, collection: Collection, records: Numbers, quota: kernels.Quota, workers: Workers, with_spans: bool
+        self, collection: Collection, records: Numbers, limits: kernels.PairLimits, workers: Workers, with_spans: bool
     ) -> list[tuple[Numbers, Numbers]]:
         local = threading.local()
 
         def pairs_of(rows: slice) -> tuple[Numbers, Numbers]:
             if not vars(local):
                 keys = np.zeros((len(self.families), 3), np.uint32)
-                tallies = np.zeros((len(quota.groups), 3), np.int64)
-                local.desk = kernels.Desk(np.zeros(2, np.int64), keys, tallies, np.empty(len(tallies), np.int64))
-                local.room = _FIRST_ROOM
-            so_far = local.desk.tallies[:, 2].copy()
-            while True:
-                pairs = np.empty((local.room, EARLY + 1), np.int64)
-                spans = np.empty((local.room if with_spans else 0, 4), np.int64)
-                paired, spanned = kernels.find_pairs(
-                    collection.texts, records[rows], self.index.table, self.needles, quota, local.desk, pairs, spans
+                tallies = np.zeros((len(limits.groups), 3), np.int64)
+                local.state = kernels.SearchState(
+                    np.zeros(2, np.int64), keys, tallies, np.empty(len(tallies), np.int64)
                 )
-                if max(paired, spanned) < local.room:
+                local.capacity = _FIRST_CAPACITY
+            so_far = local.state.tallies[:, 2].copy()
+            while True:
+                pairs = np.empty((local.capacity, EARLY + 1), np.int64)
+                spans = np.empty((local.capacity if with_spans else 0, 4), np.int64)
+                paired, spanned = kernels.find_pairs(
+                    collection.texts,
+                    records[rows],
+                    self.index.table,
+                    self.windows,
+                    limits,
+                    local.state,
+                    pairs,
+                    spans,
+                )
+                if max(paired, spanned) < local.capacity:
                     return pairs[:paired].copy(), spans[:spanned].copy()
-                local.room *= 8
-                local.desk.tallies[:, 2] = so_far
+                local.capacity *= 8
+                local.state.tallies[:, 2] = so_far
 
         return list(workers.map(pairs_of, collection.batches(records)))

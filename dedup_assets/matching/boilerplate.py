@@ -17,7 +17,7 @@ from dedup_assets.runtime.workers import Workers, batches
 
 MIN_BLOCK_TOKENS = 8
 _LINES_PER_TASK = 1 << 19
-_FAMILIAR_WORDS, _FAMILIAR_CHARACTERS = 5, 25
+_WORD_SHINGLE, _CHARACTER_SHINGLE = 5, 25
 
 
 @dataclass(frozen=True)
@@ -38,20 +38,20 @@ def find_boilerplate(scoped: ScopedRecords, rule: Recurrence, workers: Workers) 
     lines, known = _repeated_lines(scoped, rule.min_records, workers)
     with windows_of(scoped, rule.window, workers) if rule.window else nullcontext() as windows:
 
-        def recurring(voters: Flags, min_tokens: int) -> Numbers:
+        def recurring(eligible: Flags, min_tokens: int) -> Numbers:
             covered = Coverage(scoped)
-            votes = np.zeros((known + 1, 2), np.int32)
-            kernels.count_voters(lines, voters, votes)
-            flags = np.append(votes[:-1, 0] >= rule.min_records, False)
+            counts = np.zeros((known + 1, 2), np.int32)
+            kernels.count_rows(lines, eligible, counts)
+            flags = np.append(counts[:-1, 0] >= rule.min_records, False)
             covered.add(_line_runs(lines, flags, covered.starts, min_tokens, workers))
             if windows:
-                covered.add(windows.recurring(rule.min_records, voters))
+                covered.add(windows.recurring(rule.min_records, eligible))
             return covered.spans(workers)
 
         repeated = recurring(np.ones(len(scoped.records), np.bool_), 0)
         if not len(repeated):
             return repeated
-        return recurring(_witnesses(scoped, repeated, rule.min_tokens, workers), MIN_BLOCK_TOKENS)
+        return recurring(_with_own_text(scoped, repeated, rule.min_tokens, workers), MIN_BLOCK_TOKENS)
 
 
 def _repeated_lines(scoped: ScopedRecords, at_least: int, workers: Workers) -> tuple[KnownLines, int]:
@@ -106,24 +106,24 @@ def _line_runs(
     return workers.map(runs, batches(np.diff(lines.offsets), _LINES_PER_TASK))
 
 
-def _witnesses(scoped: ScopedRecords, repeated: Numbers, min_tokens: int, workers: Workers) -> Flags:
+def _with_own_text(scoped: ScopedRecords, repeated: Numbers, min_tokens: int, workers: Workers) -> Flags:
     """Flag the records with text of their own. A repeated line with a word changed has only that word of its own."""
     collection = scoped.collection.with_marks(repeated, workers)
     records = scoped.records
-    width = _FAMILIAR_CHARACTERS if collection.view.unit == "char" else _FAMILIAR_WORDS
+    width = _CHARACTER_SHINGLE if collection.view.unit == "char" else _WORD_SHINGLE
     tasks = collection.batches(records)
     flags = np.empty(len(records), np.bool_)
 
-    def familiar(rows: slice) -> Keys:
+    def marked_keys(rows: slice) -> Keys:
         keys = scratch_buffer("keys", collection.sizes[records[rows]].sum(), np.uint64)
         longest = collection.longest(records[rows])
         count = kernels.marked_shingles(collection.texts, records[rows], scoped.salts[rows], width, longest, keys)
         return keys[:count]
 
-    known = KeySet(frequent_keys(familiar, tasks, 1, workers)).known
+    known = KeySet(frequent_keys(marked_keys, tasks, 1, workers)).known
 
-    def judge(rows: slice) -> None:
+    def flag_rows(rows: slice) -> None:
         kernels.has_own_text(collection.texts, records[rows], scoped.salts[rows], width, known, min_tokens, flags[rows])
 
-    workers.run(judge, tasks)
+    workers.run(flag_rows, tasks)
     return flags

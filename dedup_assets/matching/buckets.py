@@ -97,18 +97,18 @@ def own_buckets(scoped: ScopedRecords, index: KeyIndex, test: Test, workers: Wor
 
 
 def find_buckets(
-    parties: Sequence[ScopedRecords],
+    record_sets: Sequence[ScopedRecords],
     indexes: Sequence[KeyIndex],
     entries_of: Callable[[int], Sequence[Keys]],
     test: Test,
     workers: Workers,
 ) -> Buckets:
     """Group several sets of records together. `entries_of` gives each set's entries of a band."""
-    scopes = np.concatenate([scoped.scopes for scoped in parties])
-    firsts = np.cumsum([0, *(len(scoped.records) for scoped in parties)]).tolist()
+    scopes = np.concatenate([scoped.scopes for scoped in record_sets])
+    firsts = np.cumsum([0, *(len(scoped.records) for scoped in record_sets)]).tolist()
     bits = (2 * len(scopes)).bit_length()
     key_shift = max(index.bits for index in indexes)
-    places = [scoped.places for scoped in parties]
+    places = [scoped.places for scoped in record_sets]
 
     def band_groups(band: int) -> _Groups:
         parts = entries_of(band)
@@ -119,12 +119,12 @@ def find_buckets(
         return _group(entries[:count], bits)
 
     banded = _distinct(workers.spread(band_groups, range(indexes[0].bands)), workers)
-    roomy = int(banded.sizes.searchsorted(CROWDED, "right"))
-    if roomy == len(banded.sizes):
-        return Buckets(banded.members, banded.sizes, roomy)
-    uncrowded, crowded = np.split(banded.members, [banded.sizes[:roomy].sum()])
+    first_crowded = int(banded.sizes.searchsorted(CROWDED, "right"))
+    if first_crowded == len(banded.sizes):
+        return Buckets(banded.members, banded.sizes, first_crowded)
+    uncrowded, crowded = np.split(banded.members, [banded.sizes[:first_crowded].sum()])
     crowds = [np.flatnonzero(own) for own in np.split(occurring(crowded, len(scopes)), firsts[1:-1])]
-    counts = _rarity(parties[-1], crowds[-1], test)
+    counts = _rarity(record_sets[-1], crowds[-1], test)
 
     def prefix_entries(scoped: ScopedRecords, first: int, crowd: Numbers) -> Iterator[Keys]:
         collection, records = scoped.collection, scoped.records[crowd]
@@ -139,11 +139,11 @@ def find_buckets(
 
         return workers.spread(of_batch, collection.batches(records))
 
-    pieces = chain.from_iterable(map(prefix_entries, parties, firsts, crowds))
+    pieces = chain.from_iterable(map(prefix_entries, record_sets, firsts, crowds))
     with spilled(lambda entries: entries, pieces, 1, workers) as spill:
         prefixed = _distinct(workers.map(lambda own: _group(spill.read(own).ravel(), bits), spill.tasks), workers)
     members = workers.joined([uncrowded, prefixed.members], np.uint32)
-    return Buckets(members, np.concatenate([banded.sizes[:roomy], prefixed.sizes]), roomy)
+    return Buckets(members, np.concatenate([banded.sizes[:first_crowded], prefixed.sizes]), first_crowded)
 
 
 def _group(entries: Keys, bits: int) -> _Groups:

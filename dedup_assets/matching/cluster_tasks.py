@@ -10,7 +10,7 @@ import numpy as np
 from dedup_assets.kernels import leaders as kernels
 from dedup_assets.kernels.buckets import FRINGE
 from dedup_assets.kernels.jit import Flags, Numbers, Scores
-from dedup_assets.kernels.leaders import Clusters, Graph, Roles
+from dedup_assets.kernels.leaders import Clusters, Graph, PairingRules
 from dedup_assets.kernels.overlap import Test
 from dedup_assets.matching.buckets import Buckets, occurring
 from dedup_assets.matching.collection import Collection
@@ -21,21 +21,21 @@ TASK_UNITS = 1 << 21
 _UNITS_PER_NODE = 256  # what a node costs, however short it is
 _UNITS_PER_WORD = 30  # of a sketch at most, times the threshold: a low one takes more bits to rule a pair out
 _TASKS_PER_BLOCK = 4
-_LANES_PER_THREAD = 4
+_SUBTASKS_PER_THREAD = 4
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
 
 PairFilter = Callable[[int, int], bool]
 
 
-class Task(NamedTuple):
+class ClusterTask(NamedTuple):
     """Nodes with their buckets and their numbers of units. Outsiders come first, and each part is in rank order."""
 
-    roles: Roles
+    rules: PairingRules
     graph: Graph
     sizes: Numbers
 
 
-class Settled(NamedTuple):
+class Assignments(NamedTuple):
     """Each node's leader, or -1."""
 
     leaders: Numbers
@@ -44,20 +44,20 @@ class Settled(NamedTuple):
     capped: int
 
 
-def seated(buckets: Buckets, count: int, workers: Workers) -> tuple[Graph, Numbers]:
+def graph_of(buckets: Buckets, count: int, workers: Workers) -> tuple[Graph, Numbers]:
     """Return the buckets of each of `count` nodes, and the nodes that have any."""
     offsets = np.zeros(count + 2, np.int64)
-    seats = np.empty(len(buckets.members), np.uint32)
-    kernels.seat_nodes(buckets.members, buckets.sizes, offsets, seats)
+    edges = np.empty(len(buckets.members), np.uint32)
+    kernels.invert_buckets(buckets.members, buckets.sizes, offsets, edges)
     nodes = np.flatnonzero(offsets[1:-1] > offsets[:-2])
-    return Graph(workers.spill_if_large(offsets), workers.spill_if_large(seats), buckets.first_crowded), nodes
+    return Graph(workers.spill_if_large(offsets), workers.spill_if_large(edges), buckets.first_crowded), nodes
 
 
-def part_of(graph: Graph, nodes: Numbers, workers: Workers) -> Graph:
+def subgraph(graph: Graph, nodes: Numbers, workers: Workers) -> Graph:
     """Return the graph of some nodes, which are numbered anew. The buckets keep their numbers."""
     starts, ends = graph.offsets[nodes], graph.offsets[nodes + 1]
     offsets = np.cumulative_sum(ends - starts, include_initial=True)
-    return Graph(offsets, gathered(graph.seats, starts, ends, workers), graph.first_crowded)
+    return Graph(offsets, gathered(graph.edges, starts, ends, workers), graph.first_crowded)
 
 
 def independent_tasks(graph: Graph, nodes: Numbers, records: Numbers, sizes: Numbers, outsiders: int) -> list[Numbers]:
@@ -82,9 +82,9 @@ class ClusterTaskRunner:
     pair_filter: PairFilter | None
     workers: Workers
 
-    def __call__(self, task: Task) -> Settled:
+    def __call__(self, task: ClusterTask) -> Assignments:
         """Join the nodes to their leaders."""
-        roles, graph, sizes = task
+        rules, graph, sizes = task
         count = len(sizes)
         errors = []
 
@@ -97,11 +97,11 @@ class ClusterTaskRunner:
 
         callback = _CALLBACK(answer)
         if self.pair_filter:
-            roles = roles._replace(pair_filter=ctypes.cast(callback, ctypes.c_void_p).value or 0)
+            rules = rules._replace(pair_filter=ctypes.cast(callback, ctypes.c_void_p).value or 0)
         graph = _renumbered(graph, self.workers)
-        taken = np.zeros((int(graph.seats.max()) | FRINGE) + 1, np.int64)
-        for rows in slices(len(graph.seats)):
-            np.add.at(taken, graph.seats[rows], 1)
+        edge_counts = np.zeros((int(graph.edges.max()) | FRINGE) + 1, np.int64)
+        for rows in slices(len(graph.edges)):
+            np.add.at(edge_counts, graph.edges[rows], 1)
         lengths = 1 << np.frexp(sizes // max(round(_UNITS_PER_WORD * self.test.threshold), 4))[1]
         words = np.cumulative_sum(lengths, dtype=np.int64, include_initial=True)
         clusters = Clusters(  # in memory: scattered writes to a mapped file cost a page fault each
@@ -110,8 +110,8 @@ class ClusterTaskRunner:
             refused=np.zeros(count, np.bool_),
             capped=np.zeros(count, np.bool_),
             sizes=np.empty((count, 3), np.int64),
-            bounds=np.column_stack([taken.cumsum() - taken] * 2),
-            seated=np.empty(len(graph.seats), np.uint32),
+            bounds=np.column_stack([edge_counts.cumsum() - edge_counts] * 2),
+            bucket_leaders=np.empty(len(graph.edges), np.uint32),
             sketches=np.zeros(words[-1], np.uint64),
             sketch_offsets=words,
         )
@@ -121,35 +121,37 @@ class ClusterTaskRunner:
         unseen = _unseen(graph)
         for rows in blocks:
             block = np.arange(rows.start, rows.stop)
-            lanes = [block]
+            subtasks = [block]
             if len(blocks) > 1 and self.workers.threads > 1:
-                lanes = _lanes(block, _parts(graph, block, unseen), sizes[rows], self.workers.threads)
+                subtasks = _subtasks(block, _parts(graph, block, unseen), sizes[rows], self.workers.threads)
             self.workers.run(
-                lambda lane: kernels.join_leaders(texts, others, graph, roles, lane, self.test, longest, clusters),
-                lanes,
+                lambda subtask: kernels.join_leaders(
+                    texts, others, graph, rules, subtask, self.test, longest, clusters
+                ),
+                subtasks,
             )
             if errors:
                 raise errors[0]
-        return Settled(clusters.leaders, clusters.similarities, clusters.refused, int(clusters.capped.sum()))
+        return Assignments(clusters.leaders, clusters.similarities, clusters.refused, int(clusters.capped.sum()))
 
 
 def _renumbered(graph: Graph, workers: Workers) -> Graph:
     """Number a task's buckets from 0, in their order. If it has a large share of all, that takes no sort."""
-    seats = graph.seats
-    count = int(graph.seats.max()) // 2 + 1
-    if count > 8 * len(seats):
-        buckets, own = np.unique(seats >> 1, return_inverse=True)
-        seats = (own << 1 | seats & FRINGE).astype(np.uint32)
-        return Graph(graph.offsets, seats, int(buckets.searchsorted(graph.first_crowded)))
-    present = occurring(seats, count)
-    runs = slices(len(seats))
+    edges = graph.edges
+    count = int(graph.edges.max()) // 2 + 1
+    if count > 8 * len(edges):
+        buckets, own = np.unique(edges >> 1, return_inverse=True)
+        edges = (own << 1 | edges & FRINGE).astype(np.uint32)
+        return Graph(graph.offsets, edges, int(buckets.searchsorted(graph.first_crowded)))
+    present = occurring(edges, count)
+    runs = slices(len(edges))
     numbers = present.cumsum(dtype=np.uint32) - 1
-    seats = workers.joined((numbers[seats[rows] >> 1] << 1 | seats[rows] & FRINGE for rows in runs), np.uint32)
-    return Graph(graph.offsets, seats, int(present[: graph.first_crowded].sum()))
+    edges = workers.joined((numbers[edges[rows] >> 1] << 1 | edges[rows] & FRINGE for rows in runs), np.uint32)
+    return Graph(graph.offsets, edges, int(present[: graph.first_crowded].sum()))
 
 
 def _unseen(graph: Graph) -> Numbers:
-    return np.full(int(graph.seats.max(initial=0)) // 2 + 1, -1)
+    return np.full(int(graph.edges.max(initial=0)) // 2 + 1, -1)
 
 
 def _parts(graph: Graph, nodes: Numbers, unseen: Numbers) -> Numbers:
@@ -158,12 +160,12 @@ def _parts(graph: Graph, nodes: Numbers, unseen: Numbers) -> Numbers:
     return parts
 
 
-def _lanes(block: Numbers, parts: Numbers, sizes: Numbers, threads: int) -> list[Numbers]:
-    """Deal whole parts into a few lanes of equal work for each thread, the heaviest part first."""
-    count = threads * _LANES_PER_THREAD
+def _subtasks(block: Numbers, parts: Numbers, sizes: Numbers, threads: int) -> list[Numbers]:
+    """Deal whole parts into a few subtasks of equal work for each thread, the heaviest part first."""
+    count = threads * _SUBTASKS_PER_THREAD
     weights = np.bincount(parts, sizes).astype(np.int64)
     heaviest = (-weights).argsort()
-    lane_of = np.empty(len(weights), np.int64)
-    lane_of[heaviest] = (np.cumsum(weights[heaviest]) - weights[heaviest]) * count // (weights.sum() + 1)
-    lanes = lane_of[parts]
-    return [block[lanes == lane] for lane in np.unique(lanes)]
+    subtask_of = np.empty(len(weights), np.int64)
+    subtask_of[heaviest] = (np.cumsum(weights[heaviest]) - weights[heaviest]) * count // (weights.sum() + 1)
+    subtasks = subtask_of[parts]
+    return [block[subtasks == subtask] for subtask in np.unique(subtasks)]

@@ -5,10 +5,17 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from dedup_assets.kernels.jit import Flags, Keys, Numbers, Scores
-from dedup_assets.kernels.leaders import Roles
+from dedup_assets.kernels.leaders import PairingRules
 from dedup_assets.kernels.overlap import Test
 from dedup_assets.matching.buckets import Buckets, ScopedRecords, find_buckets
-from dedup_assets.matching.cluster_tasks import ClusterTaskRunner, PairFilter, Task, independent_tasks, part_of, seated
+from dedup_assets.matching.cluster_tasks import (
+    ClusterTask,
+    ClusterTaskRunner,
+    PairFilter,
+    graph_of,
+    independent_tasks,
+    subgraph,
+)
 from dedup_assets.matching.index import KeyIndex
 from dedup_assets.runtime.workers import Workers
 
@@ -54,7 +61,7 @@ def cluster(
     scoped: ScopedRecords, buckets: Buckets, test: Test, workers: Workers, conditions: Conditions = _PLAIN
 ) -> Matches:
     """Join each record to its most similar earlier leader. One that joins none becomes a leader, so nothing chains."""
-    return _settle(scoped, None, buckets, test, workers, conditions)
+    return _match_to_leaders(scoped, None, buckets, test, workers, conditions)
 
 
 def link(
@@ -66,7 +73,7 @@ def link(
     conditions: Conditions = _PLAIN,
 ) -> Matches:
     """Find for each record the most similar earlier one on another side."""
-    return _settle(scoped, None, buckets, test, workers, conditions, sides)
+    return _match_to_leaders(scoped, None, buckets, test, workers, conditions, sides)
 
 
 def near_copies(
@@ -85,10 +92,10 @@ def near_copies(
     if not len(outside.records) or not len(scoped.records):
         return Matches.none()
     buckets = find_buckets([outside, scoped], [outside_index, index], hits.__getitem__, test, workers)
-    return _settle(scoped, outside, buckets, test, workers, conditions)
+    return _match_to_leaders(scoped, outside, buckets, test, workers, conditions)
 
 
-def _settle(
+def _match_to_leaders(
     scoped: ScopedRecords,
     outside: ScopedRecords | None,
     buckets: Buckets,
@@ -98,21 +105,21 @@ def _settle(
     sides: Numbers | None = None,
 ) -> Matches:
     """Records that no chain of buckets joins cannot affect each other, so tasks give the serial result."""
-    parties = [outside, scoped] if outside else [scoped]
-    graph, nodes = seated(buckets, sum(len(each.records) for each in parties), workers)
+    record_sets = [outside, scoped] if outside else [scoped]
+    graph, nodes = graph_of(buckets, sum(len(each.records) for each in record_sets), workers)
     outsiders = int(nodes.searchsorted(len(outside.records))) if outside else 0
-    rows = [nodes[:outsiders], nodes[outsiders:] - len(parties[0].records)] if outside else [nodes]
-    parties = [each.where(own) for each, own in zip(parties, rows, strict=True)]
-    records = np.concatenate([each.records for each in parties])
-    scopes = np.concatenate([each.scopes for each in parties])
-    sizes = np.concatenate([each.collection.sizes[each.records] for each in parties])
+    rows = [nodes[:outsiders], nodes[outsiders:] - len(record_sets[0].records)] if outside else [nodes]
+    record_sets = [each.where(own) for each, own in zip(record_sets, rows, strict=True)]
+    records = np.concatenate([each.records for each in record_sets])
+    scopes = np.concatenate([each.scopes for each in record_sets])
+    sizes = np.concatenate([each.collection.sizes[each.records] for each in record_sets])
     simhashes = None
     if hashes := conditions.simhashes:
-        simhashes = np.concatenate([hashes[1][parties[0].records], hashes[0][parties[-1].records]])
-    shortlist = len(parties[0].records) if conditions.exhaustive else SHORTLIST
+        simhashes = np.concatenate([hashes[1][record_sets[0].records], hashes[0][record_sets[-1].records]])
+    shortlist = len(record_sets[0].records) if conditions.exhaustive else SHORTLIST
 
-    def task_of(own: Numbers) -> Task:
-        roles = Roles(
+    def task_of(own: Numbers) -> ClusterTask:
+        rules = PairingRules(
             records=records[own],
             ranks=nodes[own],
             scopes=scopes[own],
@@ -121,22 +128,22 @@ def _settle(
             days=np.empty((0, 3)) if conditions.days is None else conditions.days[records[own]],
             max_gap=float(conditions.max_gap),
             outsiders=int(np.count_nonzero(own < outsiders)),
-            founders_lead=not outside,
+            unmatched_lead=not outside,
             everyone_leads=sides is not None,
             max_tests=1 << 62 if conditions.exhaustive else MAX_TESTS,
             pair_filter=0,
             shortlist=shortlist if conditions.pair_filter else 1,
         )
-        return Task(roles, part_of(graph, nodes[own], workers), sizes[own])
+        return ClusterTask(rules, subgraph(graph, nodes[own], workers), sizes[own])
 
     in_task = Workers(1 if workers.cluster else workers.threads, workers.memory, scratch=workers.scratch)
-    settle = ClusterTaskRunner(scoped.collection, parties[0].collection, test, conditions.pair_filter, in_task)
+    runner = ClusterTaskRunner(scoped.collection, record_sets[0].collection, test, conditions.pair_filter, in_task)
     leaders = np.empty(len(nodes), np.int64)
     scores = np.empty(len(nodes))
     refused = np.empty(len(nodes), np.bool_)
     tasks = independent_tasks(graph, nodes, records, sizes, outsiders)
     capped = 0
-    for own, found in zip(tasks, workers.spread(settle, map(task_of, tasks), len(tasks)), strict=True):
+    for own, found in zip(tasks, workers.spread(runner, map(task_of, tasks), len(tasks)), strict=True):
         leaders[own] = np.where(found.leaders < 0, -1, own[found.leaders])
         scores[own] = found.similarities
         refused[own] = found.refused

@@ -44,7 +44,7 @@ def likely_holders(scoped: ScopedRecords, test: Test, workers: Workers) -> Holde
     scoped = scoped.where(by_size)
     samples.nodes[:] = scoped.places[stored.records] - 1
     sizes[samples.nodes] = sizes.copy()
-    postings, wants = _postings(stored, samples, sieve, test.width, workers)
+    postings, queries = _postings(stored, samples, sieve, test.width, workers)
     capped = np.zeros(count, np.bool_)
     slack = _sample_slack(test.threshold)
 
@@ -52,9 +52,9 @@ def likely_holders(scoped: ScopedRecords, test: Test, workers: Workers) -> Holde
         own = sizes[nodes, 2].astype(np.int64)
         counts = np.where(own >= test.own_floor, np.minimum(own, SAMPLE), 0)
         allowed = np.minimum(np.floor((1 - test.threshold) * own + 1e-9).astype(np.int64), slack)
-        offsets = wants.searchsorted(np.arange(nodes.start, nodes.stop + 1, dtype=np.uint64) << np.uint64(32))
+        offsets = queries.searchsorted(np.arange(nodes.start, nodes.stop + 1, dtype=np.uint64) << np.uint64(32))
         holders = np.full((len(own), MOST_HOLDERS), -1)
-        kernels.likely_holders(postings, wants, offsets, counts, allowed, nodes.start, holders, capped[nodes])
+        kernels.likely_holders(postings, queries, offsets, counts, allowed, nodes.start, holders, capped[nodes])
         capped[nodes] &= counts > 0
         rows, columns = np.nonzero(holders >= 0)
         rows, holding = rows + nodes.start, holders[rows, columns]
@@ -127,7 +127,7 @@ def _sample_slack(threshold: float) -> int:
 def _postings(
     scoped: ScopedRecords, samples: Samples, sieve: Keys, width: int, workers: Workers
 ) -> tuple[Postings, Keys]:
-    """Group the shingles on disk. Return the lists of the sampled keys that are shared, and who wants each, sorted."""
+    """Group the shingles on disk. Return the lists of the sampled keys that are shared, and who queries each, sorted."""
     collection = scoped.collection
     bits = (2 * len(scoped.records)).bit_length()
 
@@ -144,19 +144,19 @@ def _postings(
         entries.sort()
         nodes = scratch_buffer("nodes", len(entries), np.uint32)
         sizes = scratch_buffer("places", len(entries), np.int64)
-        wants = scratch_buffer("keys", len(entries), np.uint64)
-        filled, lists, wanted = kernels.post(entries, bits, LIST_LIMIT, nodes, sizes, wants)
-        return nodes[:filled].copy(), sizes[:lists].copy(), wants[:wanted].copy()
+        queries = scratch_buffer("keys", len(entries), np.uint64)
+        filled, lists, wanted = kernels.build_postings(entries, bits, LIST_LIMIT, nodes, sizes, queries)
+        return nodes[:filled].copy(), sizes[:lists].copy(), queries[:wanted].copy()
 
     nodes = workers.spool(np.uint32)
     starts = workers.spool(np.int64)
-    wants = workers.spool(np.uint64)
+    queries = workers.spool(np.uint64)
     with spilled(entries_of, collection.batches(scoped.records), 1, workers) as spill:
         for own, sizes, wanted in workers.map(lists_of, spill.tasks):
-            wants.append(wanted + np.uint64(starts.count))
+            queries.append(wanted + np.uint64(starts.count))
             starts.append(nodes.count + sizes.cumsum() - sizes)
             nodes.append(own)
     starts.append(np.array([nodes.count]))
-    wanted = wants.finish()
+    wanted = queries.finish()
     wanted.sort()
     return Postings(starts.finish(), nodes.finish(), LIST_LIMIT), wanted

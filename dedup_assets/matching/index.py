@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from dedup_assets.kernels.buckets import with_company
+from dedup_assets.kernels.buckets import keep_repeated
 from dedup_assets.kernels.jit import Hashes, Keys, Numbers
 from dedup_assets.runtime.memory import mapped
 from dedup_assets.runtime.workers import Workers, batches
@@ -86,10 +86,10 @@ class KeyIndex:
     def band(self, band: int) -> Keys:
         """Read a whole band."""
         entries = np.empty(self.count, np.uint64)
-        room = entries.view(np.uint8).data
+        buffer = entries.view(np.uint8).data
         done = 0
-        while done < len(room):
-            read = os.preadv(self._descriptor, [room[done:]], self._place(band, 0) + done)
+        while done < len(buffer):
+            read = os.preadv(self._descriptor, [buffer[done:]], self._place(band, 0) + done)
             if not read:
                 raise OSError("an index file is cut short")
             done += read
@@ -102,7 +102,7 @@ class KeyIndex:
     def repeated(self, band: int) -> Keys:
         """Return the entries whose key occurs more than once."""
         entries = self.band(band)
-        return entries[: with_company(entries, self.bits)]
+        return entries[: keep_repeated(entries, self.bits)]
 
     def shared(self, other: "KeyIndex", band: int) -> tuple[Keys, Keys]:
         """Return the entries, here and in `other`, of the keys that both have. The larger index is never scanned."""

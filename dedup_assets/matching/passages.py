@@ -56,12 +56,12 @@ class Windows:
     spill: Spill
     workers: Workers
 
-    def recurring(self, at_least: int = 2, voters: Flags = _EVERY_OCCURRENCE) -> Iterator[Numbers]:
+    def recurring(self, at_least: int = 2, eligible: Flags = _EVERY_OCCURRENCE) -> Iterator[Numbers]:
         """Yield stretches, for a `Coverage`, whose windows occur `at_least` times.
 
-        With `voters`, they must be in that many of the flagged records instead.
+        With `eligible`, they must be in that many of the flagged records instead.
         """
-        for runs, _ in self._runs(at_least, voters):
+        for runs, _ in self._runs(at_least, eligible):
             starts = runs >> COUNT_BITS
             yield np.column_stack([starts, starts + (runs & (1 << COUNT_BITS) - 1) + (self.layout.window - 1)])
 
@@ -88,7 +88,7 @@ class Windows:
             columns += [layout.records[rows], starts - layout.starts[rows], starts - layout.starts[rows] + lengths]
         return np.column_stack(columns)
 
-    def _runs(self, at_least: int, voters: Flags) -> Iterator[tuple[Numbers, Numbers]]:
+    def _runs(self, at_least: int, eligible: Flags) -> Iterator[tuple[Numbers, Numbers]]:
         layout = self.layout
 
         def runs_of(ranges: slice) -> tuple[Numbers, Numbers]:
@@ -102,7 +102,7 @@ class Windows:
             most = count * kernels.anchor_choices(layout.window)
             runs, origins = scratch_buffer("runs", most, np.uint64), scratch_buffer("origins", most, np.int64)
             count = kernels.recurring_windows(
-                self.scoped.collection.texts, layout, entries[:count], voters, at_least, largest, runs, origins
+                self.scoped.collection.texts, layout, entries[:count], eligible, at_least, largest, runs, origins
             )
             return runs[:count].astype(np.int64), origins[:count].copy()
 

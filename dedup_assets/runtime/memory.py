@@ -18,11 +18,11 @@ from numpy.typing import NDArray
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 
-_LARGEST_KEPT_ROOM = 1 << 27
+_LARGEST_KEPT_BUFFER = 1 << 27
 _WATCH_SECONDS = 0.01
 _FULL = 0.8  # of the limit. The rest is for what gets mapped between two looks
 _mappings: "weakref.WeakValueDictionary[int, mmap.mmap]" = weakref.WeakValueDictionary()
-_rooms = threading.local()
+_buffers = threading.local()
 
 
 def mapped(file: IO[bytes] | Path, kind: Any, writable: bool = False) -> NDArray[Any]:
@@ -49,7 +49,7 @@ class Spool(Generic[Scalar]):
     def __init__(self, kind: type[Scalar], folder: Path | None, most: int) -> None:
         self._kind = kind
         self._folder = folder
-        self._room = most
+        self._bytes_left = most
         self._parts: list[NDArray[Scalar]] = [np.empty(0, kind)]
         self._file: IO[bytes] | None = None
         self.count = 0
@@ -58,8 +58,8 @@ class Spool(Generic[Scalar]):
         """Add values, which must not change afterwards."""
         self._parts.append(np.ascontiguousarray(values, self._kind).ravel())
         self.count += values.size
-        self._room -= self._parts[-1].nbytes
-        if self._room < 0:
+        self._bytes_left -= self._parts[-1].nbytes
+        if self._bytes_left < 0:
             if not self._file:
                 self._file = tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
                 weakref.finalize(self, self._file.close)
@@ -81,11 +81,11 @@ def scratch_buffer(name: str, rows: int | np.integer, kind: type[Scalar], column
     Fresh pages from the system cost more than most kernels' work in them.
     """
     size = int(rows) * max(columns, 1) * np.dtype(kind).itemsize
-    buffer = vars(_rooms).get(name)
+    buffer = vars(_buffers).get(name)
     if buffer is None or len(buffer) < size:
         buffer = np.empty(2 * size, np.uint8)
-        if size <= _LARGEST_KEPT_ROOM:
-            setattr(_rooms, name, buffer)
+        if size <= _LARGEST_KEPT_BUFFER:
+            setattr(_buffers, name, buffer)
     return buffer[:size].view(kind).reshape((-1, columns) if columns else -1)
 
 
@@ -120,7 +120,7 @@ def give_back(limit: int = 0) -> None:
     if getattr(used, "shared", 0) > limit // 6:
         _advise(mmap.MADV_DONTNEED)
     if used.rss > limit // 3:
-        vars(_rooms).clear()
+        vars(_buffers).clear()
         pa.default_memory_pool().release_unused()
         if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
             trim(0)

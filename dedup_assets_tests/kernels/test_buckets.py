@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dedup_assets.kernels.buckets import group, select_lowest, with_company
+from dedup_assets.kernels.buckets import group, keep_repeated, select_lowest
 
 ENTRIES = st.sets(st.tuples(st.integers(0, 9), st.integers(0, 15)), max_size=40).map(sorted)
 
@@ -22,10 +22,10 @@ def test_the_lowest_values_come_first(values, count):
 
 
 @given(ENTRIES)
-def test_entries_with_company_come_to_the_front(entries):
+def test_entries_of_repeated_keys_come_to_the_front(entries):
     own, keys = packed(entries), [key for key, _ in entries]
     expected = [entry for entry, key in zip(own.tolist(), keys, strict=True) if keys.count(key) > 1]
-    assert own[: with_company(own, 4)].tolist() == expected
+    assert own[: keep_repeated(own, 4)].tolist() == expected
 
 
 @given(ENTRIES)

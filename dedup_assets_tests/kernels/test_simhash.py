@@ -13,8 +13,8 @@ from dedup_assets_tests.support import collect, numbers
 @given(st.lists(st.sampled_from("abcdefgh"), min_size=2, max_size=80))
 def test_each_bit_is_a_majority_vote(words):
     collection = collect([" ".join(words)])
-    voters = [int(mix(np.uint64(shingle + 1))) for shingle in set(hashed(collection, simhash.WIDTH).tolist())]
-    expected = sum(1 << bit for bit in range(64) if 2 * sum(voter >> bit & 1 for voter in voters) > len(voters))
+    hashes = [int(mix(np.uint64(shingle + 1))) for shingle in set(hashed(collection, simhash.WIDTH).tolist())]
+    expected = sum(1 << bit for bit in range(64) if 2 * sum(each >> bit & 1 for each in hashes) > len(hashes))
     assert int(simhash.SimHashes.build(collection, numbers([0]), Workers()).hashes[0]) == expected
 
 

@@ -75,7 +75,7 @@ def search(items, records, families, allowed, tmp_path, in_full=True, threads=1)
 
 @pytest.mark.parametrize("seed", range(25))
 def test_the_search_is_that_of_brute_force(seed, tmp_path, monkeypatch):
-    monkeypatch.setattr(overlap, "_FIRST_ROOM", 2)
+    monkeypatch.setattr(overlap, "_FIRST_CAPACITY", 2)
     prose = Prose(seed)
     templates = [prose.line(prose.randint(10, 30)).split() for _ in range(2)]
     items = [prose.choice([[], *templates, templates[0]]) + prose.line(prose.randint(5, 30)).split() for _ in range(14)]

@@ -24,14 +24,14 @@ def test_marks_equal_brute_force(prose, tmp_path, monkeypatch, seed, window):
         for _ in range(80)
     ]
     texts = [text.replace("\n", " ") if number % 4 == 0 else text for number, text in enumerate(texts)]
-    party = ScopedRecords(collect(texts), numbers(range(80)), np.arange(80) // 40)
+    scoped = ScopedRecords(collect(texts), numbers(range(80)), np.arange(80) // 40)
     expected = [
         (first + record, start, end)
         for first in (0, 40)
         for record, start, end in reference.boilerplate(texts[first : first + 40], 3, 7, window)
     ]
     assert expected
-    assert list(map(tuple, find_boilerplate(party, Recurrence(3, 7, window), Workers(2))[:, :3].tolist())) == expected
+    assert list(map(tuple, find_boilerplate(scoped, Recurrence(3, 7, window), Workers(2))[:, :3].tolist())) == expected
 
 
 @given(

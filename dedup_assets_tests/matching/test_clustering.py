@@ -36,13 +36,13 @@ def as_dict(found):
 
 
 def clustered(collection, scopes, scheme, threshold, threads=1):
-    party, test, workers = (
+    scoped, test, workers = (
         ScopedRecords(collection, numbers(range(len(collection))), scopes),
         overlap.Test(scheme.width, threshold, 0),
         Workers(threads),
     )
-    found = own_buckets(party, index_bands(collection, party.records, scheme, workers), test, workers)
-    return clustering.cluster(party, found, test, workers)
+    found = own_buckets(scoped, index_bands(collection, scoped.records, scheme, workers), test, workers)
+    return clustering.cluster(scoped, found, test, workers)
 
 
 @pytest.fixture(params=[1, 8, 10**6], ids=["all by prefix", "mixed", "all by bands"])
@@ -86,7 +86,7 @@ def test_copies_in_another_collection_equal_brute_force():
         ScopedRecords.unscoped(collect(texts[:90]), numbers(range(90))),
         ScopedRecords.unscoped(collect(texts[90:]), numbers(range(60))),
     )
-    indexes = [index_bands(party.collection, party.records, SURE, Workers()) for party in (mine, theirs)]
+    indexes = [index_bands(scoped.collection, scoped.records, SURE, Workers()) for scoped in (mine, theirs)]
     found = clustering.near_copies(mine, indexes[0], theirs, indexes[1], overlap.Test(3, 0.75, 0), Workers(2))
     best = {
         record: max((reference.jaccard(sets[record], other), -place) for place, other in enumerate(sets[90:]))
@@ -101,18 +101,18 @@ def test_copies_in_another_collection_equal_brute_force():
 
 def test_links_go_to_the_best_earlier_record_of_another_side():
     texts, sets = drifting_texts("links")
-    party, sides, test = (
+    scoped, sides, test = (
         ScopedRecords.unscoped(collect(texts), numbers(range(150))),
         np.arange(150) % 3,
         overlap.Test(3, 0.8, 0),
     )
-    found = own_buckets(party, index_bands(party.collection, party.records, SURE, Workers()), test, Workers())
+    found = own_buckets(scoped, index_bands(scoped.collection, scoped.records, SURE, Workers()), test, Workers())
     scored = {
         own: [(reference.jaccard(sets[own], sets[other]), -other) for other in range(own) if sides[other] != sides[own]]
         for own in range(1, 150)
     }
     expected = {own: (-max(each)[1], max(each)[0]) for own, each in scored.items() if max(each)[0] >= 0.8}
-    assert as_dict(clustering.link(party, sides, found, test, Workers())) == expected
+    assert as_dict(clustering.link(scoped, sides, found, test, Workers())) == expected
 
 
 def test_the_search_is_capped_among_look_alikes_and_says_so(prose, monkeypatch):

@@ -9,9 +9,9 @@ from dedup_assets_tests import reference
 from dedup_assets_tests.support import collect, numbers
 
 
-def pairs(party, test):
-    likely = containment.likely_holders(party, test, Workers(2))
-    found = containment.verified_holders(party.collection, likely, party.records, test, Workers(2))
+def pairs(scoped, test):
+    likely = containment.likely_holders(scoped, test, Workers(2))
+    found = containment.verified_holders(scoped.collection, likely, scoped.records, test, Workers(2))
     return list(zip(found.records.tolist(), found.partners.tolist(), found.similarities.tolist(), strict=True))
 
 
@@ -38,13 +38,13 @@ def test_holders_equal_brute_force(prose, monkeypatch, seed, threshold):
         expected += sorted(
             (each for each in scored if each[2] >= threshold and len(sets[own]) >= 4), key=lambda each: -each[2]
         )
-    party = ScopedRecords(collect([" ".join(words) for words in records]), numbers(range(len(records))), scopes)
+    scoped = ScopedRecords(collect([" ".join(words) for words in records]), numbers(range(len(records))), scopes)
     assert expected
-    assert pairs(party, overlap.Test(5, threshold, overlap.CONTAINED, 4)) == expected
+    assert pairs(scoped, overlap.Test(5, threshold, overlap.CONTAINED, 4)) == expected
 
 
 def test_a_text_that_very_many_hold_still_finds_the_largest(prose):
     story = prose.line(60)
     texts = [story, *(f"{story} {prose.line(20 + number)}" for number in range(300))]
-    party = ScopedRecords.unscoped(collect(texts), numbers(range(301)))
-    assert pairs(party, overlap.Test(5, 0.9, overlap.CONTAINED, 16))[0] == (0, 300, 1.0)
+    scoped = ScopedRecords.unscoped(collect(texts), numbers(range(301)))
+    assert pairs(scoped, overlap.Test(5, 0.9, overlap.CONTAINED, 16))[0] == (0, 300, 1.0)

@@ -11,8 +11,8 @@ from dedup_assets_tests.support import collect, numbers
 
 
 def assert_like_brute_force(records, window, scratch):
-    party = ScopedRecords.unscoped(collect([" ".join(words) for words in records]), numbers(range(len(records))))
-    with windows_of(party, window, Workers(2)) as windows:
+    scoped = ScopedRecords.unscoped(collect([" ".join(words) for words in records]), numbers(range(len(records))))
+    with windows_of(scoped, window, Workers(2)) as windows:
         marks, repeats = windows.passages().tolist(), windows.repeats().tolist()
     assert list(map(tuple, marks)) == reference.passages(records, window)
 
