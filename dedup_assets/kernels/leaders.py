@@ -22,7 +22,7 @@ class Graph(NamedTuple):
     first_crowded: int  # buckets from here on come from the prefix filter, and tests in them are capped
 
 
-class PairingRules(NamedTuple):
+class Pairing(NamedTuple):
     """Who may pair with whom. Nodes under `outsiders` belong to another collection of texts, and lead."""
 
     records: Numbers
@@ -90,7 +90,7 @@ def independent_parts(graph: Graph, nodes: Numbers, last_seen: Numbers, parts: N
 
 
 @kernel
-def may_pair(rules: PairingRules, leader: int, node: int) -> bool:
+def may_pair(rules: Pairing, leader: int, node: int) -> bool:
     """Tell whether two nodes are to be compared at all."""
     if len(rules.simhashes) and popcount(rules.simhashes[leader] ^ rules.simhashes[node]) > SIMHASH_BITS:
         return False
@@ -98,7 +98,7 @@ def may_pair(rules: PairingRules, leader: int, node: int) -> bool:
 
 
 @kernel
-def too_late(rules: PairingRules, leader: int, node: int) -> bool:
+def too_late(rules: Pairing, leader: int, node: int) -> bool:
     """Tell whether some copy of a node's text lies too far in time from a leader."""
     days = rules.days
     return len(days) > 0 and max(days[leader, 0] - days[node, 1], days[node, 2] - days[leader, 0]) > rules.max_gap
@@ -136,7 +136,7 @@ def least_difference(one: Keys, other: Keys) -> int:
 
 @kernel
 def join_leaders(
-    texts: Texts, others: Texts, graph: Graph, rules: PairingRules, nodes: Numbers, test: Test, longest: int, out: Clusters
+    texts: Texts, others: Texts, graph: Graph, rules: Pairing, test: Test, longest: int, out: Clusters, nodes: Numbers
 ) -> None:
     """Assign `nodes` in order. Leaders are records of `others`, which is `texts` itself unless there are outsiders."""
     work = new_workspace(longest)
@@ -178,9 +178,7 @@ def join_leaders(
                     apart = least_difference(sketch, theirs)
                     if both - apart < (floor - 1e-9) * (both + apart):
                         continue
-                    score = verify(
-                        texts, record, size, tests, others, rules.records[leader], other, test, floor, work
-                    )
+                    score = verify(texts, record, size, tests, others, rules.records[leader], other, test, floor, work)
                     if score >= 0 and late:
                         out.leaders[node], out.similarities[node], out.refused[node] = leader, score, True
                     elif score >= 0:

@@ -60,9 +60,8 @@ class OverlapIndex:
         chosen = np.flatnonzero(fields.searchable)
         self._index(_grams(texts, chosen, self._least[chosen]))
         sharers = np.bincount(at_most(self.key << 32 | self.field, 1) >> 32)
-        recurring = sharers[self.key] > 1
         self._templated = np.bincount(self.field[sharers[self.key] >= MANY_ITEMS], minlength=len(texts)) > 0
-        self._own = ~self._covered(recurring)
+        self._own = ~self._covered(sharers[self.key] > 1)
         extra = np.concatenate([self._short_own_parts(scales), self._short_phrases(allowlist.forced)])
         if len(extra):
             packed = np.concatenate([self.start << 8 | self.width, extra[:, 0] << 8 | extra[:, 1]])
@@ -178,6 +177,7 @@ class OverlapIndex:
         amounts[whole[np.diff(self.field[whole], prepend=-1) > 0]] = _NEVER
         posted = np.flatnonzero(present & (amounts > 0))
         posted = posted[self.key[posted].argsort()]
+        per_key = np.bincount(self.key[posted], minlength=len(families))
         key_widths = np.zeros(len(families), np.uint8)
         key_widths[self.key] = self.width
         return FieldWindows(
@@ -186,9 +186,7 @@ class OverlapIndex:
             windows=np.column_stack([self.key, self.start - texts.texts.offsets[self.field]]).astype(np.uint32),
             key_widths=key_widths,
             status=status,
-            posting_offsets=np.cumulative_sum(
-                np.bincount(self.key[posted], minlength=len(families)), include_initial=True
-            ),
+            posting_offsets=np.cumulative_sum(per_key, include_initial=True),
             postings=np.column_stack([self.field[posted], amounts[posted]]).astype(np.uint32),
             own_before=own_before,
             own_needed=needed.astype(np.int64),
@@ -266,23 +264,15 @@ class OverlapSearch:
             if not vars(local):
                 keys = np.zeros((len(self.families), 3), np.uint32)
                 tallies = np.zeros((len(limits.groups), 3), np.int64)
-                local.state = kernels.SearchState(
-                    np.zeros(2, np.int64), keys, tallies, np.empty(len(tallies), np.int64)
-                )
+                candidates = np.empty(len(limits.groups), np.int64)
+                local.state = kernels.SearchState(np.zeros(2, np.int64), keys, tallies, candidates)
                 local.capacity = _FIRST_CAPACITY
             so_far = local.state.tallies[:, 2].copy()
             while True:
                 pairs = np.empty((local.capacity, EARLY + 1), np.int64)
                 spans = np.empty((local.capacity if with_spans else 0, 4), np.int64)
                 paired, spanned = kernels.find_pairs(
-                    collection.texts,
-                    records[rows],
-                    self.index.table,
-                    self.windows,
-                    limits,
-                    local.state,
-                    pairs,
-                    spans,
+                    collection.texts, records[rows], self.index.table, self.windows, limits, local.state, pairs, spans
                 )
                 if max(paired, spanned) < local.capacity:
                     return pairs[:paired].copy(), spans[:spanned].copy()

@@ -18,7 +18,7 @@ Embed = Callable[[Sequence[str], Sequence[int]], Vectors]
 
 SIZES = (120, 240, 480, 960)  # of windows, in characters
 WORTH_JUDGING = -3.0  # log odds
-# Of `ParaphraseSearch.measures`, chosen on rewritten GSM8K and HumanEval items together.
+# Of the measures in `ParaphraseSearch.odds`, chosen on rewritten GSM8K and HumanEval items together.
 _WEIGHTS = (15, 20, 7, 5)
 _CUT = 11.25
 
@@ -138,23 +138,20 @@ class ParaphraseSearch:
                 record, start, end = spans[row].tolist()
                 self.candidates.append(Candidate(record, start, end, int(field), cosine, own, rival))
 
-    def measures(self, candidate: Candidate, text: str) -> list[float]:
-        """Return how far it stands out from the field's other neighbours and from other items, and what it shares."""
+    def odds(self, candidate: Candidate, text: str) -> float:
+        """Return the log odds of a paraphrase: by its lead over other neighbours and items, and by what it shares."""
         others = self._scaled(self._nearest[candidate.field, _BACKGROUND])
         background = float(np.clip(others[others > -1].mean() if (others > -1).any() else 0, 0.3, 0.7))
         terms, theirs = self._terms[candidate.field], rare_terms(text)
         weights = {term: math.log(1 + self._texts / self._texts_with[term]) ** 2 for term in sorted(terms)}
         figures = {term for term in terms if term[0].isdigit()}
-        return [
+        measures = [
             candidate.scaled - background,
             min(candidate.scaled - max(candidate.rival, background), 0.2),
             sum(weight for term, weight in weights.items() if term in theirs) / (sum(weights.values()) or 1),
             len(figures & theirs) / len(figures) if figures else 0.5,
         ]
-
-    def odds(self, candidate: Candidate, text: str) -> float:
-        """Return the log odds that a window is the field in other words."""
-        return float(np.dot(_WEIGHTS, self.measures(candidate, text))) - _CUT
+        return float(np.dot(_WEIGHTS, measures)) - _CUT
 
     def _scaled(self, cosines: Vectors) -> Vectors:
         return (cosines - self._floor) / (1 - self._floor)

@@ -1,6 +1,5 @@
 """Boilerplate: lines and passages that recur in records which are otherwise unrelated."""
 
-from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 
@@ -43,7 +42,13 @@ def find_boilerplate(scoped: ScopedRecords, rule: Recurrence, workers: Workers) 
             counts = np.zeros((known + 1, 2), np.int32)
             kernels.count_rows(lines, eligible, counts)
             flags = np.append(counts[:-1, 0] >= rule.min_records, False)
-            covered.add(_line_runs(lines, flags, covered.starts, min_tokens, workers))
+
+            def runs_of(rows: slice) -> Numbers:
+                own = lines._replace(offsets=lines.offsets[rows.start : rows.stop + 1])
+                found = scratch_buffer("spans", own.offsets[-1] - own.offsets[0] + 1, np.int64, 2)
+                return found[: kernels.line_runs(own, flags, min_tokens, covered.starts[rows], found)].copy()
+
+            covered.add(workers.map(runs_of, batches(np.diff(lines.offsets), _LINES_PER_TASK)))
             if windows:
                 covered.add(windows.recurring(rule.min_records, eligible))
             return covered.spans(workers)
@@ -93,17 +98,6 @@ def _repeated_lines(scoped: ScopedRecords, at_least: int, workers: Workers) -> t
         places.append(found.places)
     offsets[-1] = numbers.count
     return KnownLines(numbers.finish(), places.finish(), offsets), len(keys)
-
-
-def _line_runs(
-    lines: KnownLines, flags: Flags, starts: Numbers, min_tokens: int, workers: Workers
-) -> Iterator[Numbers]:
-    def runs(rows: slice) -> Numbers:
-        own = lines._replace(offsets=lines.offsets[rows.start : rows.stop + 1])
-        found = scratch_buffer("spans", own.offsets[-1] - own.offsets[0] + 1, np.int64, 2)
-        return found[: kernels.line_runs(own, flags, min_tokens, starts[rows], found)].copy()
-
-    return workers.map(runs, batches(np.diff(lines.offsets), _LINES_PER_TASK))
 
 
 def _with_own_text(scoped: ScopedRecords, repeated: Numbers, min_tokens: int, workers: Workers) -> Flags:

@@ -165,7 +165,6 @@ def _distinct(groups: Iterator[_Groups], workers: Workers) -> _Groups:
     while more:
         members = workers.spool(np.uint32)
         about = []
-        more = False
         for group in chain([found], groups):
             members.append(group.members)
             about.append((group.sizes, group.names))

@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from dedup_assets.kernels import leaders as kernels
 from dedup_assets.kernels.buckets import FRINGE
 from dedup_assets.kernels.jit import Flags, Numbers, Scores
-from dedup_assets.kernels.leaders import Clusters, Graph, PairingRules
+from dedup_assets.kernels.leaders import Clusters, Graph, Pairing
 from dedup_assets.kernels.overlap import Test
 from dedup_assets.matching.buckets import Buckets, occurring
 from dedup_assets.matching.collection import Collection
@@ -30,7 +30,7 @@ PairFilter = Callable[[int, int], bool]
 class ClusterTask(NamedTuple):
     """Nodes with their buckets and their numbers of units. Outsiders come first, and each part is in rank order."""
 
-    rules: PairingRules
+    rules: Pairing
     graph: Graph
     sizes: Numbers
 
@@ -72,73 +72,58 @@ def independent_tasks(graph: Graph, nodes: Numbers, records: Numbers, sizes: Num
     return [np.concatenate([own[own < outsiders], own[own >= outsiders]]) for own in tasks]
 
 
-@dataclass(frozen=True)
-class ClusterTaskRunner:
-    """Carries out a task. One with a large part goes in blocks, and threads share each by the block's own parts."""
+def run_task(
+    own: Collection, others: Collection, test: Test, passes: PairFilter | None, workers: Workers, task: ClusterTask
+) -> Assignments:
+    """Join nodes to their leaders. A large task goes in blocks, and threads share each by the block's own parts."""
+    rules, graph, sizes = task
+    errors = []
 
-    collection: Collection
-    others: Collection
-    test: Test
-    pair_filter: PairFilter | None
-    workers: Workers
+    def answer(record: int, leader: int) -> bool:
+        try:
+            return bool(passes and passes(record, leader))
+        except BaseException as error:  # it cannot pass through the kernel
+            errors.append(error)
+            return True
 
-    def __call__(self, task: ClusterTask) -> Assignments:
-        """Join the nodes to their leaders."""
-        rules, graph, sizes = task
-        count = len(sizes)
-        errors = []
-
-        def answer(record: int, leader: int) -> bool:
-            try:
-                return bool(self.pair_filter and self.pair_filter(record, leader))
-            except BaseException as error:  # it cannot pass through the kernel
-                errors.append(error)
-                return True
-
-        callback = _CALLBACK(answer)
-        if self.pair_filter:
-            rules = rules._replace(pair_filter=ctypes.cast(callback, ctypes.c_void_p).value or 0)
-        graph = _renumbered(graph, self.workers)
-        edge_counts = np.zeros((int(graph.edges.max()) | FRINGE) + 1, np.int64)
-        for rows in slices(len(graph.edges)):
-            np.add.at(edge_counts, graph.edges[rows], 1)
-        lengths = 1 << np.frexp(sizes // max(round(_UNITS_PER_WORD * self.test.threshold), 4))[1]
-        words = np.cumulative_sum(lengths, dtype=np.int64, include_initial=True)
-        clusters = Clusters(  # in memory: scattered writes to a mapped file cost a page fault each
-            leaders=np.full(count, -1),
-            similarities=np.empty(count),
-            refused=np.zeros(count, np.bool_),
-            capped=np.zeros(count, np.bool_),
-            sizes=np.empty((count, 3), np.int64),
-            bounds=np.column_stack([edge_counts.cumsum() - edge_counts] * 2),
-            bucket_leaders=np.empty(len(graph.edges), np.uint32),
-            sketches=np.zeros(words[-1], np.uint64),
-            sketch_offsets=words,
-        )
-        texts, others = self.collection.texts, self.others.texts
-        longest = int(sizes.max())
-        blocks = batches(sizes + _UNITS_PER_NODE, _TASKS_PER_BLOCK * TASK_UNITS)
-        unseen = _unseen(graph)
-        for rows in blocks:
-            block = np.arange(rows.start, rows.stop)
-            subtasks = [block]
-            if len(blocks) > 1 and self.workers.threads > 1:
-                subtasks = _subtasks(block, _parts(graph, block, unseen), sizes[rows], self.workers.threads)
-            self.workers.run(
-                lambda subtask: kernels.join_leaders(
-                    texts, others, graph, rules, subtask, self.test, longest, clusters
-                ),
-                subtasks,
-            )
-            if errors:
-                raise errors[0]
-        return Assignments(clusters.leaders, clusters.similarities, clusters.refused, int(clusters.capped.sum()))
+    callback = _CALLBACK(answer)
+    if passes:
+        rules = rules._replace(pair_filter=ctypes.cast(callback, ctypes.c_void_p).value or 0)
+    graph = _renumbered(graph, workers)
+    edge_counts = np.zeros((int(graph.edges.max()) | FRINGE) + 1, np.int64)
+    for rows in slices(len(graph.edges)):
+        np.add.at(edge_counts, graph.edges[rows], 1)
+    lengths = 1 << np.frexp(sizes // max(round(_UNITS_PER_WORD * test.threshold), 4))[1]
+    words = np.cumulative_sum(lengths, dtype=np.int64, include_initial=True)
+    clusters = Clusters(  # in memory: scattered writes to a mapped file cost a page fault each
+        leaders=np.full(len(sizes), -1),
+        similarities=np.empty(len(sizes)),
+        refused=np.zeros(len(sizes), np.bool_),
+        capped=np.zeros(len(sizes), np.bool_),
+        sizes=np.empty((len(sizes), 3), np.int64),
+        bounds=np.column_stack([edge_counts.cumsum() - edge_counts] * 2),
+        bucket_leaders=np.empty(len(graph.edges), np.uint32),
+        sketches=np.zeros(words[-1], np.uint64),
+        sketch_offsets=words,
+    )
+    join = partial(kernels.join_leaders, own.texts, others.texts, graph, rules, test, int(sizes.max()), clusters)
+    blocks = batches(sizes + _UNITS_PER_NODE, _TASKS_PER_BLOCK * TASK_UNITS)
+    unseen = _unseen(graph)
+    for rows in blocks:
+        block = np.arange(rows.start, rows.stop)
+        if len(blocks) > 1 and workers.threads > 1:
+            workers.run(join, _subtasks(block, _parts(graph, block, unseen), sizes[rows], workers.threads))
+        else:
+            join(block)
+        if errors:
+            raise errors[0]
+    return Assignments(clusters.leaders, clusters.similarities, clusters.refused, int(clusters.capped.sum()))
 
 
 def _renumbered(graph: Graph, workers: Workers) -> Graph:
     """Number a task's buckets from 0, in their order. If it has a large share of all, that takes no sort."""
     edges = graph.edges
-    count = int(graph.edges.max()) // 2 + 1
+    count = int(edges.max()) // 2 + 1
     if count > 8 * len(edges):
         buckets, own = np.unique(edges >> 1, return_inverse=True)
         edges = (own << 1 | edges & FRINGE).astype(np.uint32)

@@ -1,21 +1,15 @@
 """Verified matches: within one set of records, or between two."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 from dedup_assets.kernels.jit import Flags, Keys, Numbers, Scores
-from dedup_assets.kernels.leaders import PairingRules
+from dedup_assets.kernels.leaders import Pairing
 from dedup_assets.kernels.overlap import Test
 from dedup_assets.matching.buckets import Buckets, ScopedRecords, find_buckets
-from dedup_assets.matching.cluster_tasks import (
-    ClusterTask,
-    ClusterTaskRunner,
-    PairFilter,
-    graph_of,
-    independent_tasks,
-    subgraph,
-)
+from dedup_assets.matching.cluster_tasks import ClusterTask, PairFilter, graph_of, independent_tasks, run_task, subgraph
 from dedup_assets.matching.index import KeyIndex
 from dedup_assets.runtime.workers import Workers
 
@@ -119,7 +113,7 @@ def _match_to_leaders(
     shortlist = len(record_sets[0].records) if conditions.exhaustive else SHORTLIST
 
     def task_of(own: Numbers) -> ClusterTask:
-        rules = PairingRules(
+        rules = Pairing(
             records=records[own],
             ranks=nodes[own],
             scopes=scopes[own],
@@ -137,7 +131,7 @@ def _match_to_leaders(
         return ClusterTask(rules, subgraph(graph, nodes[own], workers), sizes[own])
 
     in_task = Workers(1 if workers.cluster else workers.threads, workers.memory, scratch=workers.scratch)
-    runner = ClusterTaskRunner(scoped.collection, record_sets[0].collection, test, conditions.pair_filter, in_task)
+    runner = partial(run_task, scoped.collection, record_sets[0].collection, test, conditions.pair_filter, in_task)
     leaders = np.empty(len(nodes), np.int64)
     scores = np.empty(len(nodes))
     refused = np.empty(len(nodes), np.bool_)

@@ -127,7 +127,7 @@ def _sample_slack(threshold: float) -> int:
 def _postings(
     scoped: ScopedRecords, samples: Samples, sieve: Keys, width: int, workers: Workers
 ) -> tuple[Postings, Keys]:
-    """Group the shingles on disk. Return the lists of the sampled keys that are shared, and who queries each, sorted."""
+    """Group the shingles on disk. Return the lists of the sampled keys that are shared, and their queries, sorted."""
     collection = scoped.collection
     bits = (2 * len(scoped.records)).bit_length()
 
