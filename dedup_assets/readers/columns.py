@@ -19,7 +19,7 @@ _CHAT_COLUMNS = ("messages", "conversations")
 
 
 @dataclass(frozen=True)
-class Roles:
+class ColumnRoles:
     """The columns that a file has for each role."""
 
     id: str | None
@@ -49,7 +49,7 @@ def require_distinct(names: Sequence[str], file: str) -> None:
         )
 
 
-def find_roles(names: Sequence[str], wanted: Wanted, file: str) -> Roles:
+def find_roles(names: Sequence[str], wanted: Wanted, file: str) -> ColumnRoles:
     """Match a file's columns to the roles."""
     shown = ", ".join(names[:_NAMES_SHOWN]) + (", ..." if len(names) > _NAMES_SHOWN else "")
     require_distinct(names, file)
@@ -72,7 +72,7 @@ def find_roles(names: Sequence[str], wanted: Wanted, file: str) -> Roles:
         return find(role, likely if named is None and likely in names else named)
 
     text = tuple(find("text", name) or "" for name in wanted.columns.text or text_columns(names, wanted) or ("text",))
-    return Roles(single("id"), text, single("source"), single("split"))
+    return ColumnRoles(single("id"), text, single("source"), single("split"))
 
 
 def text_columns(names: Sequence[str], wanted: Wanted) -> list[str] | None:
@@ -84,7 +84,7 @@ def text_columns(names: Sequence[str], wanted: Wanted) -> list[str] | None:
     return None
 
 
-def table_roles(schemas: Sequence[pa.Schema], wanted: Wanted, label: str) -> Roles:
+def table_roles(schemas: Sequence[pa.Schema], wanted: Wanted, label: str) -> ColumnRoles:
     """Match the columns of a file's shards to the roles. A role can be a field of a column, such as `meta.body`."""
     fields = [each for schema in schemas for column in schema for each in with_inner_fields(column)]
     later = dict.fromkeys(each.name for each in fields if each.name not in schemas[0].names)
@@ -99,13 +99,13 @@ def table_roles(schemas: Sequence[pa.Schema], wanted: Wanted, label: str) -> Rol
     return roles
 
 
-def document_roles(names: Sequence[str], wanted: Wanted) -> Roles:
+def document_roles(names: Sequence[str], wanted: Wanted) -> ColumnRoles:
     """Documents have their own id and text, whatever the settings say of the tables beside them."""
     source, split = (
         next(iter(columns_named(names, role if named is None else named)), None)
         for role, named in (("source", wanted.columns.source), ("split", wanted.columns.split))
     )
-    return Roles("id", ("text",), source, split)
+    return ColumnRoles("id", ("text",), source, split)
 
 
 def columns_named(names: Sequence[str], sought: str) -> list[str]:

@@ -47,7 +47,7 @@ class InputFile:
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundFiles:
     """The files that some paths stand for, still without checksums, and the names of those that are not read."""
 
     files: list[InputFile]
@@ -67,7 +67,7 @@ def set_name(location: Location) -> str:
     return path.name if path.is_dir() else Path(bare_name(path.name)).stem
 
 
-def find_files(patterns: Sequence[Location], options: Input, excluded: Sequence[Location] = ()) -> Found:
+def find_files(patterns: Sequence[Location], options: Input, excluded: Sequence[Location] = ()) -> FoundFiles:
     """Expand files, folders and globs. `excluded` paths are read only if they are named outright."""
     local = [Path(os.path.abspath(each)) for each in patterns if isinstance(each, Path)]
     root = os.path.commonpath(list(map(_fixed_part, local))).rstrip("/") + "/" if local else ""
@@ -102,7 +102,7 @@ def find_files(patterns: Sequence[Location], options: Input, excluded: Sequence[
                 chosen.setdefault(real, file)
             else:
                 skipped.append(file.name)
-    return Found(sorted(chosen.values(), key=lambda file: file.name), sorted(set(skipped)))
+    return FoundFiles(sorted(chosen.values(), key=lambda file: file.name), sorted(set(skipped)))
 
 
 def _wanted(files: list[InputFile], options: Input, one_of_several: bool) -> set[str]:
@@ -117,7 +117,7 @@ def _wanted(files: list[InputFile], options: Input, one_of_several: bool) -> set
     )
 
 
-def identify(found: Found, memo: Path | None, workers: Workers, skip_checksums: bool = False) -> list[InputFile]:
+def identify(found: FoundFiles, memo: Path | None, workers: Workers, skip_checksums: bool = False) -> list[InputFile]:
     """Checksum the files. `memo` remembers the results, for as long as a file's size and times stay.
 
     A `hurried` caller takes much unread data to be new, and does not read it.

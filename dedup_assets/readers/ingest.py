@@ -13,8 +13,8 @@ from pathlib import Path
 import pyarrow as pa
 
 from dedup_assets.errors import DedupError
-from dedup_assets.readers.columns import Roles, Wanted, document_roles, table_roles
-from dedup_assets.readers.discovery import Found, InputFile, file_state, identify
+from dedup_assets.readers.columns import ColumnRoles, Wanted, document_roles, table_roles
+from dedup_assets.readers.discovery import FoundFiles, InputFile, file_state, identify
 from dedup_assets.readers.documents.batch import folder_columns
 from dedup_assets.readers.files import Rejection
 from dedup_assets.readers.formats import DOCUMENTS, TABLES
@@ -22,7 +22,7 @@ from dedup_assets.readers.pieces import Piece
 from dedup_assets.readers.remote import RemoteFile
 from dedup_assets.readers.sandbox import Sandbox
 from dedup_assets.readers.schemas import common_schema
-from dedup_assets.readers.tasks import Reading
+from dedup_assets.readers.tasks import FileReader
 from dedup_assets.runtime.workers import Workers
 from dedup_assets.settings.model import Input
 from dedup_assets.store.records import SCHEMA, Records, Shard
@@ -33,7 +33,7 @@ class Ingested:
     """Stored records, each origin's roles, the columns that became text, and what was set aside."""
 
     records: Records
-    roles: dict[str, Roles]
+    roles: dict[str, ColumnRoles]
     mixed_columns: list[str]
     rejected: list[Rejection]
 
@@ -51,7 +51,7 @@ def ingest(files: Sequence[InputFile], wanted: Wanted, options: Input, folder: P
             workers.cluster.require_shared(
                 [each.content for each in files if isinstance(each.content, Path)], "the input"
             )
-        reading = Reading(wanted, options, Path(scratch), sandbox)
+        reading = FileReader(wanted, options, Path(scratch), sandbox)
         targets = (folder / f"part-{number:05}.parquet" for number in count())
         tasks = (partial(task, next(targets)) for task in reading.tasks(files, labels))
         outcomes = list(workers.spread(operator.call, tasks))
@@ -80,7 +80,7 @@ def ingest(files: Sequence[InputFile], wanted: Wanted, options: Input, folder: P
     return Ingested(records, roles, mixed, sorted(rejected, key=lambda each: (each.file, each.line or 0)))
 
 
-def _shard(piece: Piece, roles: Roles) -> Shard:
+def _shard(piece: Piece, roles: ColumnRoles) -> Shard:
     return Shard(
         piece.file,
         piece.row_groups,
@@ -106,6 +106,8 @@ def _downloaded(files: Sequence[InputFile], scratch: Path, workers: Workers) -> 
     if not remote:
         return list(files)
     workers.run(lambda place: remote[place].fetch(scratch / str(place)), list(remote))
-    copies = identify(Found([replace(files[place], content=scratch / str(place)) for place in remote]), None, workers)
+    copies = identify(
+        FoundFiles([replace(files[place], content=scratch / str(place)) for place in remote]), None, workers
+    )
     local = dict(zip(remote, copies, strict=True))
     return [local.get(place, file) for place, file in enumerate(files)]

@@ -27,7 +27,7 @@ class Piece:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class StoredPieces:
     """What one task stored, and what it set aside."""
 
     pieces: list[Piece] = field(default_factory=list)

@@ -17,13 +17,13 @@ from dedup_assets.readers.documents.batch import Copies, read_documents, read_sp
 from dedup_assets.readers.files import BadInputError, Rejection, Source
 from dedup_assets.readers.formats import OPAQUE, TABLES, compression_of
 from dedup_assets.readers.json_lines import json_chunks
-from dedup_assets.readers.pieces import Outcome, Piece, store
+from dedup_assets.readers.pieces import Piece, StoredPieces, store
 from dedup_assets.readers.sandbox import MOST_MEMORY, ParserDiedError, Sandbox
 from dedup_assets.runtime.workers import batches
 from dedup_assets.settings.model import Input
 from dedup_assets.store.records import SHARD_BYTES, SHARD_RECORDS, open_parquet
 
-Task = Callable[[Path], Outcome]
+Task = Callable[[Path], StoredPieces]
 
 _LARGEST_ROW_GROUP = 8 * SHARD_BYTES
 _BATCH_BYTES = 1 << 24
@@ -32,7 +32,7 @@ _DIED = f"its parser crashed, took too long, or needed over {MOST_MEMORY >> 30} 
 
 
 @dataclass(frozen=True)
-class Reading:
+class FileReader:
     """A task stores under the name that it is given, and can run in another process."""
 
     wanted: Wanted
@@ -58,8 +58,8 @@ class Reading:
             raise error
         source.rejected.append(Rejection(source.name, None, str(error).removeprefix(source.label).lstrip(":, ")))
 
-    def _guarded(self, source: Source, task: Task, target: Path) -> Outcome:
-        outcome = Outcome()
+    def _guarded(self, source: Source, task: Task, target: Path) -> StoredPieces:
+        outcome = StoredPieces()
         try:
             with source.reading():
                 outcome = task(target)
@@ -67,7 +67,7 @@ class Reading:
             self._set_aside(source, source.fault(_DIED))
         except BadInputError as error:
             self._set_aside(source, error)
-        return Outcome(outcome.pieces, outcome.rejected + source.take_rejected())
+        return StoredPieces(outcome.pieces, outcome.rejected + source.take_rejected())
 
     def _of_table(self, file: InputFile, source: Source) -> Iterator[Task]:
         if isinstance(file.content, pa.Table):
@@ -88,11 +88,11 @@ class Reading:
         for chunk in chunks:
             yield partial(self._store, chunk, source)
 
-    def _store(self, chunk: Callable[[], pa.Table], source: Source, target: Path) -> Outcome:
+    def _store(self, chunk: Callable[[], pa.Table], source: Source, target: Path) -> StoredPieces:
         table = chunk()
         if len(table) and source.format != "json":  # there, a later row may bring the text column
             table_roles([table.schema], self.wanted, source.label)
-        return Outcome(store(table, source.name, target))
+        return StoredPieces(store(table, source.name, target))
 
     def _copying(self, source: Source) -> Task | None:
         """A damaged page shows only when it is read, so files that may be set aside are always read."""
@@ -105,12 +105,12 @@ class Reading:
         rows, sizes = np.array([[group.num_rows, group.total_byte_size] for group in groups], np.int64).reshape(-1, 2).T
         weights = np.maximum(sizes, rows * (SHARD_BYTES // SHARD_RECORDS))
 
-        def copy(target: Path) -> Outcome:
+        def copy(target: Path) -> StoredPieces:
             shutil.copyfile(source.path, target)
             runs = [
                 (list(range(run.start, run.stop)), int(rows[run].sum())) for run in batches(weights, SHARD_BYTES // 2)
             ]
-            return Outcome([Piece(target.name, source.name, schema, *run) for run in runs if run[1]])
+            return StoredPieces([Piece(target.name, source.name, schema, *run) for run in runs if run[1]])
 
         return copy if weights.max(initial=0) <= _LARGEST_ROW_GROUP else None
 
@@ -129,7 +129,7 @@ class Reading:
         limit = min(max(int(weights.sum()) // 16, _BATCH_BYTES // 8), _BATCH_BYTES)
         return iter([*alone, *(rest[run] for run in batches(weights, limit))])
 
-    def _documents(self, batch: list[Copies], target: Path) -> Outcome:
+    def _documents(self, batch: list[Copies], target: Path) -> StoredPieces:
         """When a parser dies, halve the batch until the file is known."""
         try:
             return self.sandbox.call(read_documents, batch, self.options, target)
@@ -140,11 +140,11 @@ class Reading:
                     self._documents(half, target.with_stem(target.stem + end))
                     for half, end in zip(halves, "ab", strict=True)
                 )
-                return Outcome(one.pieces + other.pieces, one.rejected + other.rejected)
+                return StoredPieces(one.pieces + other.pieces, one.rejected + other.rejected)
             if self.options.on_error == "fail":
                 raise BadInputError(f"{batch[0].label}: {_DIED}") from None
-            return Outcome([], [Rejection(name, None, _DIED) for name in batch[0].names])
+            return StoredPieces([], [Rejection(name, None, _DIED) for name in batch[0].names])
 
 
-def _reporting(rejected: list[Rejection], target: Path) -> Outcome:
-    return Outcome([], rejected)
+def _reporting(rejected: list[Rejection], target: Path) -> StoredPieces:
+    return StoredPieces([], rejected)

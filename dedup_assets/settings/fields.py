@@ -18,7 +18,7 @@ Weight = Annotated[float, Field(allow_inf_nan=False, strict=True)]
 Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
 
 
-class Table(BaseModel):
+class SettingsTable(BaseModel):
     """A table of settings: frozen, and intolerant of unknown keys."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ByteSize, Field
 from w3lib.encoding import resolve_encoding
 
 from dedup_assets.runtime.workers import Workers, allowance
-from dedup_assets.settings.fields import Action, Count, Names, Part, Table, listed
+from dedup_assets.settings.fields import Action, Count, Names, Part, SettingsTable, listed
 from dedup_assets.settings.profiles import over_profile
 from dedup_assets.settings.rules import Rules
 
@@ -59,7 +59,7 @@ def _enough_memory(size: int) -> int:
     return size
 
 
-class Columns(Table):
+class Columns(SettingsTable):
     """The input's columns. Unset, each is found by its own name in any letter case. "" means that there is none."""
 
     id: str | None = None
@@ -72,7 +72,7 @@ class Columns(Table):
     time_format: str | None = None
 
 
-class Input(Table):
+class Input(SettingsTable):
     """How files are read."""
 
     on_error: Literal["fail", "skip"] = "fail"
@@ -86,7 +86,7 @@ class Input(Table):
     furniture: Literal["drop", "keep"] = "drop"
 
 
-class Judge(Table):
+class Judge(SettingsTable):
     """A model behind an OpenAI-compatible endpoint."""
 
     url: Annotated[HttpUrl, AfterValidator(_without_secrets)] | None = None
@@ -105,7 +105,7 @@ class Judge(Table):
         return self
 
 
-class Decontam(Table):
+class Decontam(SettingsTable):
     """Training records that leak evaluation items."""
 
     action: Literal["off", "flag", "remove", "cut"] = "remove"
@@ -128,7 +128,7 @@ class Decontam(Table):
         return self
 
 
-class Split(Table):
+class Split(SettingsTable):
     """Train, validation and test sets."""
 
     test: Part = 0
@@ -157,21 +157,21 @@ class Split(Table):
         return self
 
 
-class EvaluationSet(Table):
+class EvaluationSet(SettingsTable):
     """A file, folder or glob of evaluation items. One that the library is given as a frame has no path."""
 
     path: Annotated[Location, AfterValidator(location)] | None = None
     columns: Columns = Columns()
 
 
-class Report(Table):
+class Report(SettingsTable):
     """What the reports show."""
 
     text: bool = True
     label: str = "label?"
 
 
-class Resources(Table):
+class Resources(SettingsTable):
     """What a run may use. These never change its result."""
 
     threads: Annotated[Count, Field(le=1024)] | None = None
@@ -191,7 +191,7 @@ class Resources(Table):
         return Workers(self.threads or cores, int(self.memory or memory // 2))
 
 
-class ProjectSettings(Table):
+class ProjectSettings(SettingsTable):
     """Where snapshots arrive, where results go, and when Dagster runs them."""
 
     landing: Path | None = None

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from dedup_assets.matching.bands import Scheme, choose_bands
-from dedup_assets.settings.fields import Action, Count, Names, Share, Table, Weight, listed
+from dedup_assets.settings.fields import Action, Count, Names, SettingsTable, Share, Weight, listed
 
 LAST_RESORT = "smallest id"
 MOST_PERMUTATIONS = 4096
@@ -31,7 +31,7 @@ def _condition(condition: str) -> str:
     return condition
 
 
-class Normalize(Table):
+class Normalize(SettingsTable):
     """What differences in spelling count."""
 
     case: Literal["fold", "keep"] = "fold"
@@ -39,14 +39,14 @@ class Normalize(Table):
     tokens: Literal["words", "code"] = "words"
 
 
-class Boilerplate(Table):
+class Boilerplate(SettingsTable):
     """Recurring lines and passages, which can veto a match."""
 
     action: Action = "flag"
     min_records: Annotated[Count, Field(ge=2)] = 10
 
 
-class Confirmation(Table):
+class Confirmation(SettingsTable):
     """A fitted decision: a pair passes when its measures, each times its weight, add up to `cut` or more."""
 
     cut: Weight
@@ -65,7 +65,7 @@ class Confirmation(Table):
     alignment: Weight = 0
 
 
-class Near(Table):
+class Near(SettingsTable):
     """Near copies."""
 
     action: Action = "remove"
@@ -102,21 +102,21 @@ class Near(Table):
         return self
 
 
-class Containment(Table):
+class Containment(SettingsTable):
     """Records that lie inside larger ones."""
 
     action: Action = "flag"
     threshold: Annotated[Share, Field(ge=0.5)] = 0.9
 
 
-class Passages(Table):
+class Passages(SettingsTable):
     """Stretches of text that occur more than once."""
 
     action: Action = "flag"
     min_tokens: Annotated[Count, Field(ge=8, le=1000)] = 50
 
 
-class Calibration(Table):
+class Calibration(SettingsTable):
     """What `dedup calibrate` found for one model, which `revision` identifies."""
 
     revision: str
@@ -128,7 +128,7 @@ class Calibration(Table):
     confirmation: Confirmation
 
 
-class Semantic(Table):
+class Semantic(SettingsTable):
     """Duplicates in meaning."""
 
     action: Action = "off"
@@ -144,7 +144,7 @@ class Semantic(Table):
         return f"the column {self.column}" if self.column else None
 
 
-class Keep(Table):
+class Keep(SettingsTable):
     """Which records of a cluster stay."""
 
     rule: Annotated[
@@ -161,7 +161,7 @@ class Keep(Table):
         return [*(each.removesuffix("?") for each in self.rule), LAST_RESORT]
 
 
-class Scope(Table):
+class Scope(SettingsTable):
     """Which records can be duplicates of each other at all."""
 
     time_slice: Literal["none", "year", "quarter", "month"] = "none"
@@ -173,7 +173,7 @@ class Scope(Table):
     cross_snapshot: Action = "flag"
 
 
-class Rules(Table):
+class Rules(SettingsTable):
     """The settings that can differ for a source."""
 
     normalize: Normalize = Normalize()

@@ -14,7 +14,7 @@ from dedup_assets.readers.columns import Wanted
 from dedup_assets.readers.documents import CHAPTER_BREAK, PAGE_BREAK, Document
 from dedup_assets.readers.files import BadInputError, Rejection, Source
 from dedup_assets.readers.formats import OPAQUE
-from dedup_assets.readers.pieces import Outcome, Piece, path_columns, store
+from dedup_assets.readers.pieces import Piece, StoredPieces, path_columns, store
 from dedup_assets.readers.sandbox import allow_time
 from dedup_assets.settings.model import Input
 from dedup_assets.store.records import FILE, FILE_HASH, LONGEST_TEXT, SHARD_BYTES, SHARD_RECORDS
@@ -49,7 +49,7 @@ def _parsing(source: Source) -> Iterator[None]:
         ) from None
 
 
-def read_documents(batch: Sequence[Copies], options: Input, target: Path) -> Outcome:
+def read_documents(batch: Sequence[Copies], options: Input, target: Path) -> StoredPieces:
     """Store the records of some files. A mailbox or a crawl comes alone, and may fill many shards."""
     pieces, rejected, rows, size = list[Piece](), list[Rejection](), list[dict[str, str | None]](), 0
 
@@ -83,17 +83,17 @@ def read_documents(batch: Sequence[Copies], options: Input, target: Path) -> Out
                 Rejection(name, None, str(error).removeprefix(copies.label).lstrip(":, ")) for name in copies.names
             ]
             if len(batch) == 1:
-                return Outcome([], reasons)
+                return StoredPieces([], reasons)
             rejected += reasons
         if size > SHARD_BYTES:
             flush()
             size = 0
     allow_time(SHARD_BYTES)
     flush()
-    return Outcome(pieces, rejected)
+    return StoredPieces(pieces, rejected)
 
 
-def read_spreadsheet(source: Source, wanted: Wanted, target: Path) -> Outcome:
+def read_spreadsheet(source: Source, wanted: Wanted, target: Path) -> StoredPieces:
     """Store one workbook."""
     from dedup_assets.readers.spreadsheets import sheet_tables
 
@@ -101,7 +101,7 @@ def read_spreadsheet(source: Source, wanted: Wanted, target: Path) -> Outcome:
     with _parsing(source):
         tables = enumerate(sheet_tables(source, wanted, target.parent))
         stored = (store(table, source.name, target.with_stem(f"{target.stem}-{place:05}")) for place, table in tables)
-        return Outcome([piece for pieces in stored for piece in pieces])
+        return StoredPieces([piece for pieces in stored for piece in pieces])
 
 
 @cache
