@@ -1,19 +1,17 @@
 """Formats that state their own types: Parquet, Arrow and DuckDB."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import closing
 from functools import partial
-from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 from duckdb.sqltypes import DuckDBPyType
 
-from dedup_assets.readers.files import Source
+from dedup_assets.readers.columns import Wanted
+from dedup_assets.readers.files import Chunks, Source
 from dedup_assets.store.records import SHARD_BYTES, SHARD_RECORDS, open_parquet
-
-Chunks = Iterator[Callable[[], pa.Table]]
 
 _BATCH_ROWS = 1024
 _UNFIT = {"hugeint", "uhugeint", "bignum", "varint", "interval", "bit", "union", "time with time zone"}
@@ -25,15 +23,15 @@ def table_chunks(table: pa.Table) -> Chunks:
     return (partial(pa.Table.slice, table.slice(start, rows)) for start in range(0, len(table), rows))
 
 
-def parquet_chunks(source: Source, scratch: Path) -> Chunks:
+def parquet_chunks(source: Source, wanted: Wanted) -> Chunks:
     """Read a file a little at a time."""
-    with source.unpacked(scratch) as path, source.reading(), open_parquet(path, streamed=True) as parquet:
+    with source.unpacked() as path, source.reading(), open_parquet(path, streamed=True) as parquet:
         yield from _gathered(parquet.iter_batches(_BATCH_ROWS, use_threads=False))
 
 
-def arrow_chunks(source: Source, scratch: Path) -> Chunks:
+def arrow_chunks(source: Source, wanted: Wanted) -> Chunks:
     """Read Arrow's file format or its stream format, which Hugging Face writes."""
-    with source.unpacked(scratch) as path, source.reading(), pa.OSFile(os.fsencode(path)) as file:
+    with source.unpacked() as path, source.reading(), pa.OSFile(os.fsencode(path)) as file:
         if file.read_at(min(6, file.size()), 0) == b"ARROW1":
             reader = pa.ipc.open_file(file)
             yield from _gathered(map(reader.get_batch, range(reader.num_record_batches)))
@@ -42,11 +40,11 @@ def arrow_chunks(source: Source, scratch: Path) -> Chunks:
             yield from _gathered(pa.ipc.open_stream(file))
 
 
-def duckdb_chunks(source: Source, scratch: Path) -> Chunks:
+def duckdb_chunks(source: Source, wanted: Wanted) -> Chunks:
     """Read the table that `input.table` names, or the only one. A view could read other files, and is not taken."""
     config = {"enable_external_access": False, "autoinstall_known_extensions": False}
     try:
-        with source.unpacked(scratch) as path, closing(duckdb.connect(path, True, config)) as database:  # type: ignore[arg-type]
+        with source.unpacked() as path, closing(duckdb.connect(path, True, config)) as database:  # type: ignore[arg-type]
             listed = database.sql("SELECT schema_name, table_name FROM duckdb_tables() ORDER BY ALL").fetchall()
             tables = {name if schema == "main" else f"{schema}.{name}": (schema, name) for schema, name in listed}
             chosen = source.options.table or (next(iter(tables)) if len(tables) == 1 else "")
@@ -54,7 +52,7 @@ def duckdb_chunks(source: Source, scratch: Path) -> Chunks:
                 raise source.fault(f"choose a table with --set input.table=NAME. It has: {', '.join(tables) or 'none'}")
             table = database.table(".".join(map(_quoted, tables[chosen])))
             columns = (
-                f"{name}{'::VARCHAR' * _is_unfit(kind)} AS {name}"
+                f"{name}::VARCHAR AS {name}" if _is_unfit(kind) else name
                 for name, kind in zip(map(_quoted, table.columns), table.types, strict=True)
             )
             yield from _gathered(table.project(", ".join(columns)).to_arrow_reader(_BATCH_ROWS))
@@ -73,13 +71,16 @@ def _is_unfit(kind: DuckDBPyType) -> bool:
 
 
 def _gathered(batches: Iterable[pa.RecordBatch]) -> Chunks:
-    waiting, size, rows = list[pa.RecordBatch](), 0, 0
+    waiting: list[pa.RecordBatch] = []
+    size = rows = 0
     for batch in batches:
         batch.validate(full=True)
         waiting.append(batch)
-        size, rows = size + batch.nbytes, rows + len(batch)
+        size += batch.nbytes
+        rows += len(batch)
         if size >= SHARD_BYTES // 2 or rows >= SHARD_RECORDS // 2:
             yield from table_chunks(pa.Table.from_batches(waiting))
-            waiting, size, rows = [], 0, 0
+            waiting = []
+            size = rows = 0
     if waiting:
         yield from table_chunks(pa.Table.from_batches(waiting))

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
@@ -11,6 +12,7 @@ import pyarrow as pa
 from dedup_assets.errors import DedupError
 from dedup_assets.readers.files import BadInputError
 from dedup_assets.settings import Columns
+from dedup_assets.store.records import Records, Shard
 from dedup_assets.store.texts import as_text, holds_messages, holds_strings, spelled, with_inner_fields
 
 MOST_FIELDS = 1000
@@ -44,9 +46,8 @@ class Wanted:
 def require_distinct(names: Sequence[str], file: str) -> None:
     """Refuse a table in which a name does not say which column is meant."""
     if len(set(names)) < len(names):
-        raise BadInputError(
-            f'{file} has two columns named "{next(name for name in names if names.count(name) > 1)}". Rename one.'
-        )
+        repeated = next(name for name in names if names.count(name) > 1)
+        raise BadInputError(f'{file} has two columns named "{repeated}". Rename one.')
 
 
 def find_roles(names: Sequence[str], wanted: Wanted, file: str) -> ColumnRoles:
@@ -68,7 +69,8 @@ def find_roles(names: Sequence[str], wanted: Wanted, file: str) -> ColumnRoles:
         return matches[0]
 
     def single(role: str) -> str | None:
-        named, likely = getattr(wanted.columns, role), getattr(wanted.likely, role)
+        named = getattr(wanted.columns, role)
+        likely = getattr(wanted.likely, role)
         return find(role, likely if named is None and likely in names else named)
 
     text = tuple(find("text", name) or "" for name in wanted.columns.text or text_columns(names, wanted) or ("text",))
@@ -79,7 +81,8 @@ def text_columns(names: Sequence[str], wanted: Wanted) -> list[str] | None:
     """Return the names that the text would be read from, if they are all there."""
     guesses = [wanted.likely.text or (), ("text",), *((name,) for name in _CHAT_COLUMNS)]
     for guess in [wanted.columns.text] if wanted.columns.text else guesses:
-        if guess and all(found := [columns_named(names, name) for name in guess]):
+        found = [columns_named(names, name) for name in guess]
+        if found and all(found):
             return [own[0] if len(own) == 1 else name for name, own in zip(guess, found, strict=True)]
     return None
 
@@ -101,11 +104,11 @@ def table_roles(schemas: Sequence[pa.Schema], wanted: Wanted, label: str) -> Col
 
 def document_roles(names: Sequence[str], wanted: Wanted) -> ColumnRoles:
     """Documents have their own id and text, whatever the settings say of the tables beside them."""
-    source, split = (
-        next(iter(columns_named(names, role if named is None else named)), None)
-        for role, named in (("source", wanted.columns.source), ("split", wanted.columns.split))
-    )
-    return ColumnRoles("id", ("text",), source, split)
+
+    def find(role: str, named: str | None) -> str | None:
+        return next(iter(columns_named(names, role if named is None else named)), None)
+
+    return ColumnRoles("id", ("text",), find("source", wanted.columns.source), find("split", wanted.columns.split))
 
 
 def columns_named(names: Sequence[str], sought: str) -> list[str]:
@@ -120,42 +123,53 @@ def column_of(values: list[Any]) -> pa.Array | pa.ChunkedArray:
     each field by itself.
     """
     if _of_one_kind(values):
-        try:
+        with suppress(pa.ArrowException, OverflowError):
             return pa.array(values)
-        except (pa.ArrowException, OverflowError):
-            pass
     if set(map(type, values)) - {type(None)} == {dict}:
         keys = dict.fromkeys(chain.from_iterable(filter(None, values)))
         if 0 < len(keys) <= MOST_FIELDS and all(isinstance(key, str) for key in keys):
             fields = pa.table({key: column_of([each.get(key) if each else None for each in values]) for key in keys})
             absent = pa.array([each is None for each in values])
-            return pa.StructArray.from_arrays(
-                [each.combine_chunks() for each in fields.columns], list(keys), mask=absent
-            )
+            arrays = [each.combine_chunks() for each in fields.columns]
+            return pa.StructArray.from_arrays(arrays, list(keys), mask=absent)
     return spelled(values)
 
 
-def common_type(kinds: Sequence[pa.DataType]) -> pa.DataType | None:
-    """Return a type that holds all of these, if there is one."""
-    try:
-        return pa.unify_schemas([pa.schema([("column", kind)]) for kind in kinds], promote_options="permissive").types[
-            0
-        ]
-    except pa.ArrowException:
-        return None
+def common_schema(records: Records, schemas: Sequence[pa.Schema]) -> tuple[pa.Schema, list[str]]:
+    """Return the columns of all shards, and those that are text because no one type holds their values."""
+    kinds: dict[str, dict[pa.DataType, list[Shard]]] = {}
+    for shard, schema in zip(records.shards, schemas, strict=True):
+        for column in schema:
+            kinds.setdefault(column.name, {}).setdefault(column.type, []).append(shard)
+
+    def lossless_type(name: str) -> pa.DataType | None:
+        common = _common_type(list(kinds[name]))
+        try:
+            for kind, shards in kinds[name].items():
+                if common and kind != common and not holds_strings(kind):
+                    for shard in shards:
+                        records.read(shard, [name])[name].cast(common)
+        except pa.ArrowException:
+            return None
+        return common
+
+    types = {name: lossless_type(name) for name in kinds}
+    mixed = [name for name, kind in types.items() if kind is None and not all(map(holds_strings, kinds[name]))]
+    return pa.schema([(name, kind or pa.large_string()) for name, kind in types.items()]), mixed
 
 
-def common_fields(kinds: Sequence[pa.DataType]) -> pa.DataType | None:
-    """Return a type for objects, with text for just those fields that no one type holds."""
+def _common_type(kinds: Sequence[pa.DataType]) -> pa.DataType | None:
+    """Return a type that holds all of these. In objects, just those fields that no one type holds become text."""
+    with suppress(pa.ArrowException):
+        schemas = [pa.schema([("column", kind)]) for kind in kinds]
+        return pa.unify_schemas(schemas, promote_options="permissive").types[0]
     kinds = [kind for kind in kinds if kind != pa.null()]
     if not all(map(pa.types.is_struct, kinds)):
         return None
     fields: dict[str, list[pa.DataType]] = {}
     for each in chain.from_iterable(kinds):
         fields.setdefault(each.name, []).append(each.type)
-    return pa.struct(
-        {name: common_type(own) or common_fields(own) or pa.large_string() for name, own in fields.items()}
-    )
+    return pa.struct({name: _common_type(own) or pa.large_string() for name, own in fields.items()})
 
 
 def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from dedup_assets.errors import counted
 from dedup_assets.readers.columns import Wanted
-from dedup_assets.readers.files import LONGEST_ROW, Source
+from dedup_assets.readers.files import LONGEST_ROW, Chunks, Source
 from dedup_assets.readers.grids import HEADER_WITHIN, column_names, header_place, is_blank, repeats, unnamed
 from dedup_assets.store.records import SHARD_BYTES, SHARD_RECORDS
 
@@ -21,7 +21,7 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 _QUOTE_ADVICE = "If quotation marks are plain text in this file, --set input.quotes=false"
 
 
-def delimited_chunks(source: Source, wanted: Wanted) -> Iterator[Callable[[], pa.Table]]:
+def delimited_chunks(source: Source, wanted: Wanted) -> Chunks:
     """The separator is the one under which a row near the top names the text column."""
     csv.field_size_limit(LONGEST_ROW)
     with source.stream() as stream:
@@ -33,7 +33,7 @@ def delimited_chunks(source: Source, wanted: Wanted) -> Iterator[Callable[[], pa
             raise source.fault(source.misencoded(encoding)) from None
 
 
-def _chunks(source: Source, wanted: Wanted, lines: Iterator[str], encoding: str) -> Iterator[Callable[[], pa.Table]]:
+def _chunks(source: Source, wanted: Wanted, lines: Iterator[str], encoding: str) -> Chunks:
     top = list(islice(lines, HEADER_WITHIN))
     separator, above, spaced = _layout(source, wanted, top)
     taken: list[str] = []
@@ -48,9 +48,11 @@ def _chunks(source: Source, wanted: Wanted, lines: Iterator[str], encoding: str)
         noted(chain(top[above:], lines)), delimiter=separator, quoting=quoting, strict=True, skipinitialspace=spaced
     )
     header: list[str] = []
-    rows, size = list[list[str]](), 0
+    rows: list[list[str]] = []
+    size = 0
     while True:
-        number, problem = above + reader.line_num + 1, None
+        number = above + reader.line_num + 1
+        problem = None
         taken.clear()
         try:
             cells = next(reader)
@@ -59,7 +61,8 @@ def _chunks(source: Source, wanted: Wanted, lines: Iterator[str], encoding: str)
         except csv.Error as error:
             if "field limit" in str(error):
                 raise source.fault(f"a cell has over {LONGEST_ROW:,} characters, which is the limit.", number) from None
-            cells, problem = [], f"a quotation is not closed as it should be ({error}). {_QUOTE_ADVICE}"
+            cells = []
+            problem = f"a quotation is not closed as it should be ({error}). {_QUOTE_ADVICE}"
         raw = "".join(taken)
         if (not raw.isascii() and _UNDECODED.search(raw)) or (not header and "\0" in raw):
             problem = source.misencoded(encoding, raw.encode("utf-8", "surrogateescape"))
@@ -70,7 +73,8 @@ def _chunks(source: Source, wanted: Wanted, lines: Iterator[str], encoding: str)
             problem += "If they are not, --set input.quotes=true"
         elif header and not problem and not _fits(cells, header):
             problem = f"it has {counted(len(cells), 'cell')}, and the header {len(header)}. "
-            problem += _QUOTE_ADVICE * ('"' in raw)
+            if '"' in raw:
+                problem += _QUOTE_ADVICE
         if problem and not header:
             raise source.fault(problem, number)
         if problem:
@@ -82,7 +86,8 @@ def _chunks(source: Source, wanted: Wanted, lines: Iterator[str], encoding: str)
             size += len(raw)
             if size > SHARD_BYTES or len(rows) == SHARD_RECORDS:
                 yield partial(_table, header, rows)
-                rows, size = [], 0
+                rows = []
+                size = 0
     yield partial(_table, header, rows)
 
 
@@ -98,18 +103,21 @@ def _fits(cells: list[str], header: list[str]) -> bool:
 
 def _layout(source: Source, wanted: Wanted, top: list[str]) -> tuple[str, int, bool]:
     """Return the separator, the lines above the header, and whether a space follows each separator."""
-    marks, found = "\t,;|" if source.format == "tsv" else ",;\t|", []
+    marks = "\t,;|" if source.format == "tsv" else ",;\t|"
+    found = []
     for mark in marks:
-        rows: list[list[str]] = []
-        for line in top:
-            with suppress(csv.Error):
-                rows.append([])
-                rows[-1] = next(csv.reader([line], delimiter=mark, skipinitialspace=True), [])
+        rows = [_cells(line, mark) for line in top]
         place = header_place(rows, wanted)
         first = next((place for place, row in enumerate(rows) if not is_blank(row)), 0) if place is None else place
-        found.append((place is None, first, -len(rows[first]) if rows else 0, mark))
-    _, above, width, mark = min(found, key=lambda each: each[:3])
-    return mark, above, width < -1 and top[above].count(f"{mark} ") == -width - 1
+        found.append((place is None, first, len(rows[first]) if rows else 0, mark))
+    _, above, width, mark = min(found, key=lambda each: (each[0], each[1], -each[2]))
+    return mark, above, width > 1 and top[above].count(f"{mark} ") == width - 1
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    with suppress(csv.Error):
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    return []
 
 
 def _table(header: list[str], rows: list[list[str]]) -> pa.Table:

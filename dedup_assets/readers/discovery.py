@@ -11,13 +11,13 @@ from pathlib import Path
 import pyarrow as pa
 
 from dedup_assets.errors import DedupError
-from dedup_assets.readers.formats import DOCUMENTS, OPAQUE, TABLES, bare_name, describes_data, format_of
 from dedup_assets.readers.remote import RemoteFile, list_remote
 from dedup_assets.runtime.workers import Workers
+from dedup_assets.settings.formats import OPAQUE, bare_name, describes_data, format_of, is_document, is_table
 from dedup_assets.settings.model import Input, Location
 from dedup_assets.store.files import checksum, read_json, write_json
 
-_HURRIED_BYTES = 1 << 28
+_MOST_BYTES_WHEN_SKIPPING = 1 << 28
 _SETTLED_NS = 2_000_000_000  # a younger file could change again without its times changing
 _SMALL_FILE = 1 << 18
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "dedup.toml"}
@@ -75,21 +75,26 @@ def find_files(patterns: Sequence[Location], options: Input, excluded: Sequence[
     chosen: dict[str, InputFile] = {}
     skipped = []
     every: list[Location] = [*local, *(each for each in patterns if isinstance(each, str))]
+
+    def listed(name: str, content: Path | RemoteFile) -> InputFile:
+        return InputFile(name, "", content, format_of(name, options.read_as))
+
     for pattern in every:
         if isinstance(pattern, Path):
-            label, outright = short_path(pattern), pattern.is_file()
-            listed = [
-                (real, _printable(path.removeprefix(root)), Path(path)) for real, path in _local(pattern, shunned)
-            ]
+            label = short_path(pattern)
+            outright = pattern.is_file()
+            files = {
+                real: listed(_printable(path.removeprefix(root)), Path(path)) for real, path in _local(pattern, shunned)
+            }
         else:
+            label = pattern
             remote = list_remote(pattern)
-            label, outright = pattern, [each.url for each in remote.values()] == [pattern]
-            listed = [
-                (each.url, name if len(patterns) == 1 else each.url, each)  # type: ignore[misc]
+            outright = [each.url for each in remote.values()] == [pattern]
+            files = {
+                each.url: listed(name if len(patterns) == 1 else each.url, each)
                 for name, each in remote.items()
                 if not any(map(_is_clutter, name.split("/"))) and each.url not in excluded
-            ]
-        files = {real: InputFile(name, "", content, format_of(name, options.read_as)) for real, name, content in listed}
+            }
         wanted = _wanted(list(files.values()), options, outright and len(patterns) > 1)
         if not wanted:
             problem = "is not in a known format" if outright else "has no file that can be read"
@@ -109,31 +114,33 @@ def _wanted(files: list[InputFile], options: Input, one_of_several: bool) -> set
     """A data set, which is tables with a README and the like, gives only its tables. An archive gives every file."""
     if options.formats:
         return {file.name for file in files if file.format in options.formats}
-    tables = {file.name for file in files if file.format in TABLES}
-    if tables and not any(file.format in DOCUMENTS and not describes_data(file.name) for file in files):
+    tables = {file.name for file in files if is_table(file.format)}
+    if tables and not any(is_document(file.format) and not describes_data(file.name) for file in files):
         return tables
-    return (
-        set() if len(files) == 1 and files[0].format == OPAQUE and not one_of_several else {file.name for file in files}
-    )
+    if len(files) == 1 and files[0].format == OPAQUE and not one_of_several:
+        return set()
+    return {file.name for file in files}
 
 
 def identify(found: FoundFiles, memo: Path | None, workers: Workers, skip_checksums: bool = False) -> list[InputFile]:
     """Checksum the files. `memo` remembers the results, for as long as a file's size and times stay.
 
-    A `hurried` caller takes much unread data to be new, and does not read it.
+    With `skip_checksums`, a large amount of unseen data is taken to be new, and is not read.
     """
     known = (memo and read_json(memo)) or {}
     states = [file_state(file.content) if isinstance(file.content, Path) else "" for file in found.files]
     keys = [
-        state if file.format in TABLES else f"{state}:sha256" for file, state in zip(found.files, states, strict=True)
+        state if is_table(file.format) else f"{state}:sha256" for file, state in zip(found.files, states, strict=True)
     ]
     unread = sum(int(state.partition(":")[0] or 0) for state, key in zip(states, keys, strict=True) if key not in known)
 
     def identified(place: int) -> InputFile:
-        file, state = found.files[place], states[place]
+        file = found.files[place]
+        state = states[place]
         if isinstance(file.content, RemoteFile):
             return replace(file, checksum=file.content.version)
-        value = known.get(keys[place]) or (state if skip_checksums and unread > _HURRIED_BYTES else _checksum(file))
+        skipping = skip_checksums and unread > _MOST_BYTES_WHEN_SKIPPING
+        value = known.get(keys[place]) or (state if skipping else _checksum(file))
         return InputFile(file.name, value, file.content, file.format, state)
 
     settled_before = time.time_ns() - _SETTLED_NS
@@ -154,9 +161,10 @@ def _checksum(file: InputFile) -> str:
     """Documents are matched by theirs, so it is SHA-256. One that cannot be opened is reported when it is read."""
     assert isinstance(file.content, Path)
     try:
-        if file.format in TABLES:
+        if is_table(file.format):
             return checksum(file.content)
-        digest, descriptor = hashlib.sha256(), os.open(file.content, os.O_RDONLY)
+        digest = hashlib.sha256()
+        descriptor = os.open(file.content, os.O_RDONLY)
         try:
             while block := os.read(descriptor, 1 << 16):
                 digest.update(block)
@@ -187,11 +195,11 @@ def _local(pattern: Path, shunned: set[str]) -> list[tuple[str, str]]:
     fixed = _fixed_part(pattern)
     # Only what follows the existing folders is a pattern: their own names may have brackets.
     matches = glob.glob(str(pattern.relative_to(fixed)), root_dir=fixed, recursive=True)  # noqa: PTH207
-    paths = [path for each in sorted(matches) if (path := fixed / each).is_dir() or path.is_file()]
+    paths = [fixed / each for each in sorted(matches)]
+    paths = [path for path in paths if path.is_dir() or path.is_file()]
     if not paths:
-        raise DedupError(
-            f"{short_path(pattern)} " + ("is not a regular file." if pattern.exists() else "does not exist.")
-        )
+        problem = "is not a regular file" if pattern.exists() else "does not exist"
+        raise DedupError(f"{short_path(pattern)} {problem}.")
     # A folder that is named outright may lie in an excluded one: a published kept/ is good input.
     fences = {path for path in shunned if not fixed.resolve().is_relative_to(path)}
     if (fixed / ".results").is_dir() and not fences >= shunned:
@@ -222,7 +230,9 @@ def _walk(real: str, path: str, is_folder: bool, fences: set[str], above: set[st
         yield real, path
         return
     entries = sorted(os.scandir(path), key=lambda entry: entry.name)
-    for entry in [] if any(entry.name == ".results" for entry in entries) else entries:
+    if any(entry.name == ".results" for entry in entries):
+        return
+    for entry in entries:
         if not _is_clutter(entry.name, entry.is_dir()) and (entry.is_dir() or entry.is_file() or entry.is_symlink()):
             inner = os.path.realpath(entry.path) if entry.is_symlink() else f"{real}/{entry.name}"
             yield from _walk(inner, entry.path, entry.is_dir(), fences, above | {real} if entry.is_dir() else above)

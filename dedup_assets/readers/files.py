@@ -8,7 +8,7 @@ import shutil
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -19,8 +19,10 @@ import pyarrow as pa
 from w3lib.encoding import read_bom
 
 from dedup_assets.errors import DedupError
-from dedup_assets.readers.formats import compression_of
+from dedup_assets.settings.formats import compression_of
 from dedup_assets.settings.model import Input
+
+Chunks = Iterator[Callable[[], pa.Table]]  # what a table's reader yields: the calls can run in parallel
 
 LONGEST_ROW = 1 << 28  # bytes of one row, message or document of text or markup
 MOST_UNPACKED = 1 << 31  # bytes that are read from one zip archive
@@ -50,6 +52,7 @@ class Source:
     path: Path
     format: str
     options: Input
+    scratch: Path | None = None  # for decompressed copies. Unset, the system's temporary folder.
     rejected: list[Rejection] = field(default_factory=list, compare=False)
 
     def __getstate__(self) -> dict[str, object]:
@@ -65,7 +68,12 @@ class Source:
 
     def fault(self, reason: str, line: int | None = None, unit: str = "line") -> BadInputError:
         """Return the error for this file."""
-        return BadInputError(f"{self.label}{f', {unit} {line}' if line else ''}: {reason}")
+        place = f", {unit} {line}" if line else ""
+        return BadInputError(f"{self.label}{place}: {reason}")
+
+    def reason(self, error: BadInputError) -> str:
+        """Return an error's message without this file's label."""
+        return str(error).removeprefix(self.label).lstrip(":, ")
 
     def reject(self, line: int, reason: str, content: bytes, unit: str = "line") -> None:
         """Set a row aside, or stop."""
@@ -79,9 +87,8 @@ class Source:
         try:
             yield
         except (pa.ArrowException, OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
-            if isinstance(error, MemoryError) or (
-                isinstance(error, OSError) and error.errno and not self._is_about(error)
-            ):
+            from_system = isinstance(error, OSError) and error.errno and not self._is_about(error)
+            if isinstance(error, MemoryError) or from_system:
                 raise
             raise self.fault(f"cannot be read ({getattr(error, 'strerror', None) or error}).") from None
 
@@ -97,12 +104,12 @@ class Source:
                 yield io.BufferedReader(cast(io.RawIOBase, plain), 1 << 20)
 
     @contextmanager
-    def unpacked(self, scratch: Path) -> Iterator[Path]:
+    def unpacked(self) -> Iterator[Path]:
         """Give a path to the decompressed bytes, for a reader that jumps about in them."""
         if not compression_of(self.name):
             yield self.path
             return
-        with tempfile.NamedTemporaryFile(dir=scratch, suffix=Path(self.path.stem).suffix) as copy:
+        with tempfile.NamedTemporaryFile(dir=self.scratch, suffix=Path(self.path.stem).suffix) as copy:
             with self.stream() as stream:
                 shutil.copyfileobj(stream, copy)
             copy.flush()
@@ -137,7 +144,8 @@ class Source:
 
     def misencoded(self, encoding: str, data: bytes = b"") -> str:
         """Say that some bytes are not in an encoding."""
-        return f"it is not valid {encoding}." + f" {_encoding_advice(data)}" * (encoding == self.options.encoding)
+        advice = f" {_encoding_advice(data)}" if encoding == self.options.encoding else ""
+        return f"it is not valid {encoding}.{advice}"
 
     def _blocks(self) -> Iterator[bytes]:
         with self.stream() as stream:
@@ -145,7 +153,8 @@ class Source:
 
     def _named_encoding(self, blocks: Iterable[bytes]) -> str:
         """An 8-bit encoding takes any bytes, so it would garble UTF-8 without an error."""
-        if (encoding := self.options.encoding) != "utf-8" and _is_utf8_beyond_ascii(blocks):
+        encoding = self.options.encoding
+        if encoding != "utf-8" and _is_utf8_beyond_ascii(blocks):
             raise self.fault(
                 f"it is valid UTF-8, which input.encoding={encoding} would garble. "
                 "Give it a byte order mark, or convert the other files to UTF-8 and unset input.encoding."
@@ -157,7 +166,8 @@ class Source:
 
 
 def _is_utf8_beyond_ascii(blocks: Iterable[bytes]) -> bool:
-    decoder, beyond = codecs.getincrementaldecoder("utf-8")(), False
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    beyond = False
     try:
         for block in blocks:
             beyond |= not decoder.decode(block).isascii()
@@ -179,10 +189,10 @@ class Archive(zipfile.ZipFile):
         try:
             super().__init__(file)
         except zipfile.BadZipFile:
-            raise source.fault(
-                f"it is no whole {source.format} file. It may be cut short, or have a password."
-            ) from None
-        self.source, self._given = source, 0
+            reason = f"it is no whole {source.format} file. It may be cut short, or have a password."
+            raise source.fault(reason) from None
+        self.source = source
+        self._unpacked_bytes = 0
 
     def part(self, name: str) -> bytes:
         """Return a member."""
@@ -194,7 +204,7 @@ class Archive(zipfile.ZipFile):
     def allow(self, name: str, most: int = LONGEST_ROW) -> None:
         """Count a member against the limits. No more than its stated size is ever unpacked."""
         size = self.getinfo(name).file_size
-        self._given += size
-        if size > most or self._given > MOST_UNPACKED:
+        self._unpacked_bytes += size
+        if size > most or self._unpacked_bytes > MOST_UNPACKED:
             limit = most if size > most else MOST_UNPACKED
             raise self.source.fault(f'with "{name}" it unpacks to over {limit:,} bytes, which is the limit.')

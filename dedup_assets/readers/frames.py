@@ -27,9 +27,8 @@ def to_table(frame: Any) -> pa.Table:
         return frame.with_columns(pl.Series(name, column_of(frame[name].to_list())) for name in unfit).to_arrow()
     if _is_pandas(frame):
         try:
-            return pa.table(
-                [_pandas_column(column) for _, column in frame.items()], names=list(map(str, frame.columns))
-            )
+            columns = [_pandas_column(column) for _, column in frame.items()]
+            return pa.table(columns, names=list(map(str, frame.columns)))
         except UnicodeEncodeError as error:
             raise DedupError(f"The frame holds a string that is not valid Unicode: {error}") from None
     raise DedupError(f"Expected a polars or pandas DataFrame or a pyarrow Table, not {type(frame).__name__}.")
@@ -44,27 +43,24 @@ def _pandas_column(column: Any) -> pa.Array | pa.ChunkedArray:
 
 def like(frame: Frame, table: pa.Table) -> Frame:
     """Return a table as the same kind of frame."""
-    return cast(
-        Frame,
-        pl.DataFrame(table) if isinstance(frame, pl.DataFrame) else table.to_pandas() if _is_pandas(frame) else table,
-    )
+    if isinstance(frame, pl.DataFrame):
+        return cast(Frame, pl.DataFrame(table))
+    return cast(Frame, table.to_pandas() if _is_pandas(frame) else table)
 
 
 def kept_rows(frame: Frame, decisions: pa.Table, names: list[str], added: list[str]) -> Frame:
     """Take the kept rows from the caller's own frame, so that every type and a pandas index stay as they were."""
     rows = np.flatnonzero(decisions["kept"].to_numpy())
-    extra, given = decisions.select(added).take(rows), cast(Any, frame)
+    extra = decisions.select(added).take(rows)
+    given = cast(Any, frame)
     if isinstance(frame, pl.DataFrame):
         return cast(Frame, frame[rows].rename(dict(zip(frame.columns, names, strict=True))).hstack(pl.DataFrame(extra)))
     if _is_pandas(frame):
         renamed = {old: new for old, new in zip(given.columns, names, strict=True) if str(old) != new}
-        return cast(
-            Frame, given.iloc[rows].rename(columns=renamed).assign(**{name: extra[name].to_numpy() for name in added})
-        )
-    return cast(
-        Frame,
-        pa.table([*filtered(given, decisions["kept"].to_numpy()).columns, *extra.columns], names=[*names, *added]),
-    )
+        columns = {name: extra[name].to_numpy() for name in added}
+        return cast(Frame, given.iloc[rows].rename(columns=renamed).assign(**columns))
+    kept = filtered(given, decisions["kept"].to_numpy())
+    return cast(Frame, pa.table([*kept.columns, *extra.columns], names=[*names, *added]))
 
 
 def with_column(frame: Frame, place: int, values: pa.ChunkedArray) -> Frame:

@@ -43,7 +43,8 @@ class Identities:
 
     def without(self, records: Numbers, workers: Workers) -> "Identities":
         """Leave some records out."""
-        table, staying = self.rest.append_column("id", [self.ids]), np.ones(len(self.ids), np.bool_)
+        table = self.rest.append_column("id", [self.ids])
+        staying = np.ones(len(self.ids), np.bool_)
         staying[records] = False
         return self.gather((table[rows].filter(staying[rows]) for rows in slices(len(table))), workers)
 
@@ -73,12 +74,15 @@ def _numbered(records: Records) -> Iterator[tuple[Shard, pa.Array, Numbers]]:
     """Give each shard its records' files, and their rows there."""
     done: dict[str, int] = {}
     for shard in records.shards:
-        codes, names = np.zeros(shard.count, np.int32), pa.array([shard.origin], pa.large_string())
-        rows = np.arange(shard.count)
         if shard.documents:
             files = records.read(shard, [FILE])[FILE].combine_chunks().dictionary_encode()
-            codes, names = files.indices.to_numpy(), files.dictionary.cast(pa.large_string())
+            codes = files.indices.to_numpy()
+            names = files.dictionary.cast(pa.large_string())
             rows = pl.DataFrame({"file": codes}).select(pl.int_range(pl.len()).over("file")).to_series().to_numpy()
+        else:
+            codes = np.zeros(shard.count, np.int32)
+            names = pa.array([shard.origin], pa.large_string())
+            rows = np.arange(shard.count)
         before = np.array([done.get(name, 0) for name in names.to_pylist()])
         done.update(zip(names.to_pylist(), (before + np.bincount(codes)).tolist(), strict=True))
         yield shard, pa.DictionaryArray.from_arrays(codes, names, safe=False), rows + before[codes]
@@ -120,10 +124,8 @@ def _sorted(ids: pa.Array, records: Hashes, numeric: bool, workers: Workers) -> 
         sort_by_string(strings_of(ids), records, workers)
         return records
     values = pl.concat(pl.Series(ids.take(records[rows])).cast(pl.Int128) for rows in slices(len(records)))
-    order: Hashes = (
-        pl.DataFrame({"value": values}).select(pl.arg_sort_by("value", maintain_order=True)).to_series().to_numpy()
-    )
-    return records[order]
+    order = pl.DataFrame({"value": values}).select(pl.arg_sort_by("value", maintain_order=True))
+    return records.take(order.to_series().to_numpy())
 
 
 def _turns(ids: pa.Array, records: Records, workers: Workers) -> tuple[Numbers, Numbers]:
@@ -139,7 +141,8 @@ def _turns(ids: pa.Array, records: Records, workers: Workers) -> tuple[Numbers, 
     del table
     sharing = np.flatnonzero(groups >= 0)
     sharing = sharing[np.lexsort([_contents(records, groups >= 0, workers), groups[sharing]])]
-    firsts, turns = np.flatnonzero(np.diff(groups[sharing], prepend=-1)), np.zeros(len(ids), np.int64)
+    firsts = np.flatnonzero(np.diff(groups[sharing], prepend=-1))
+    turns = np.zeros(len(ids), np.int64)
     turns[sharing] = np.arange(1, len(sharing) + 1) - np.repeat(firsts, np.diff(firsts, append=len(sharing)))
     return np.flatnonzero(turns > 1), turns[turns > 1]
 
@@ -148,7 +151,8 @@ def _contents(records: Records, chosen: Flags, workers: Workers) -> Keys:
     schema = pa.schema(sorted(records.schema, key=lambda field: field.name))
 
     def hashes(number: int) -> Keys:
-        if not (own := chosen[records.firsts[number] : records.firsts[number + 1]]).any():
+        own = chosen[records.firsts[number] : records.firsts[number + 1]]
+        if not own.any():
             return np.empty(0, np.uint64)
         columns = conformed(records.read(records.shards[number]), schema).columns
         plain = [column if pa.types.is_string(column.type) else as_text(column) for column in columns]
@@ -162,13 +166,15 @@ def _suffixed(ids: pa.Array, later: Numbers, turns: Numbers) -> Iterator[pa.Arra
     taken = set(ids.filter(pc.match_substring_regex(ids, r"#\d+$")).to_pylist())
     contested = pa.array({name.rpartition("#")[0] for name in taken}, pa.large_string())
     rows = np.flatnonzero(pc.is_in(ids, contested).to_numpy(zero_copy_only=False)[later]) if taken else turns[:0]
-    suffixes, rows, last = turns.copy(), rows[turns[rows].argsort()], dict[str, int]()
+    rows = rows[turns[rows].argsort()]
+    suffixes = turns.copy()
+    last: dict[str, int] = {}
     for row, name in zip(rows, ids.take(later[rows]).to_pylist(), strict=True):
-        suffixes[row] = last[name] = next(
-            each for each in count(last.get(name, 1) + 1) if f"{name}#{each}" not in taken
-        )
+        free = (each for each in count(last.get(name, 1) + 1) if f"{name}#{each}" not in taken)
+        suffixes[row] = last[name] = next(free)
     for own in slices(len(ids)):
         chosen = slice(*later.searchsorted([own.start, own.stop]))
-        names, places = pl.Series(ids[own]), later[chosen] - own.start
+        names = pl.Series(ids[own])
+        places = later[chosen] - own.start
         renamed = pl.select(pl.format("{}#{}", names[places], pl.Series(suffixes[chosen]))).to_series()
         yield (names.scatter(places, renamed) if len(places) else names).to_arrow().cast(pa.large_string())

@@ -5,6 +5,7 @@ import operator
 import shlex
 import tempfile
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
@@ -13,17 +14,16 @@ from pathlib import Path
 import pyarrow as pa
 
 from dedup_assets.errors import DedupError
-from dedup_assets.readers.columns import ColumnRoles, Wanted, document_roles, table_roles
+from dedup_assets.readers.columns import ColumnRoles, Wanted, common_schema, document_roles, table_roles
 from dedup_assets.readers.discovery import FoundFiles, InputFile, file_state, identify
 from dedup_assets.readers.documents.batch import folder_columns
 from dedup_assets.readers.files import Rejection
-from dedup_assets.readers.formats import DOCUMENTS, TABLES
 from dedup_assets.readers.pieces import Piece
 from dedup_assets.readers.remote import RemoteFile
 from dedup_assets.readers.sandbox import Sandbox
-from dedup_assets.readers.schemas import common_schema
 from dedup_assets.readers.tasks import FileReader
 from dedup_assets.runtime.workers import Workers
+from dedup_assets.settings.formats import is_document, is_table
 from dedup_assets.settings.model import Input
 from dedup_assets.store.records import SCHEMA, Records, Shard
 
@@ -41,19 +41,19 @@ class Ingested:
 def ingest(files: Sequence[InputFile], wanted: Wanted, options: Input, folder: Path, workers: Workers) -> Ingested:
     """Store the files' rows under `folder`: the tables, and then the documents."""
     folder.mkdir(parents=True, exist_ok=True)
-    if formats := sorted({file.format for file in files} & DOCUMENTS.keys()):
+    formats = sorted({file.format for file in files if is_document(file.format)})
+    if formats:
         only = shlex.quote(f"input.formats={json.dumps(formats)}")
         wanted = replace(wanted, advice=f", or read only the documents with --set {only}")
-    labels = {file.name: file.label for file in files if isinstance(file.content, RemoteFile) or file.format in TABLES}
-    with tempfile.TemporaryDirectory(dir=folder) as scratch, Sandbox() as sandbox:
+    labels = {file.name: file.label for file in files if isinstance(file.content, RemoteFile) or is_table(file.format)}
+    with tempfile.TemporaryDirectory(dir=folder) as scratch, closing(Sandbox()) as sandbox:
         files = _downloaded(files, Path(scratch), workers)
         if workers.cluster:
-            workers.cluster.require_shared(
-                [each.content for each in files if isinstance(each.content, Path)], "the input"
-            )
-        reading = FileReader(wanted, options, Path(scratch), sandbox)
+            paths = [each.content for each in files if isinstance(each.content, Path)]
+            workers.cluster.require_shared(paths, "the input")
+        reader = FileReader(wanted, options, Path(scratch), sandbox)
         targets = (folder / f"part-{number:05}.parquet" for number in count())
-        tasks = (partial(task, next(targets)) for task in reading.tasks(files, labels))
+        tasks = (partial(task, next(targets)) for task in reader.tasks(files, labels))
         outcomes = list(workers.spread(operator.call, tasks))
         for file in files:
             if file.state and isinstance(file.content, Path) and file_state(file.content) != file.state:
@@ -61,11 +61,12 @@ def ingest(files: Sequence[InputFile], wanted: Wanted, options: Input, folder: P
     rejected = [each for outcome in outcomes for each in outcome.rejected]
     pieces = [_with_folder_columns(piece, options) for outcome in outcomes for piece in outcome.pieces if piece.count]
 
-    schemas: dict[str, list[Piece]] = {}
+    by_origin: dict[str, list[Piece]] = {}
     for piece in pieces:
-        schemas.setdefault(piece.origin, []).append(piece)
-    roles, failed = {}, {each.file: each for each in rejected if each.line is None}
-    for name, own in schemas.items():
+        by_origin.setdefault(piece.origin, []).append(piece)
+    failed = {each.file: each for each in rejected if each.line is None}
+    roles = {}
+    for name, own in by_origin.items():
         if own[0].documents:
             roles[name] = document_roles([each for piece in own for each in piece.schema.names], wanted)
         elif name not in failed:
@@ -81,15 +82,9 @@ def ingest(files: Sequence[InputFile], wanted: Wanted, options: Input, folder: P
 
 
 def _shard(piece: Piece, roles: ColumnRoles) -> Shard:
+    text = list(roles.text)
     return Shard(
-        piece.file,
-        piece.row_groups,
-        piece.count,
-        piece.origin,
-        list(roles.text),
-        roles.id,
-        piece.constants,
-        piece.documents,
+        piece.file, piece.row_groups, piece.count, piece.origin, text, roles.id, piece.constants, piece.documents
     )
 
 

@@ -4,7 +4,7 @@ import codecs
 import io
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain, pairwise
 from typing import Any
@@ -12,8 +12,8 @@ from typing import Any
 import pyarrow as pa
 from pydantic_core import from_json
 
-from dedup_assets.readers.columns import MOST_FIELDS, column_of
-from dedup_assets.readers.files import LONGEST_ROW, Source
+from dedup_assets.readers.columns import MOST_FIELDS, Wanted, column_of
+from dedup_assets.readers.files import LONGEST_ROW, Chunks, Source
 from dedup_assets.store.records import SHARD_BYTES
 
 _SPANS_LINES = re.compile(r"\s*(?:\[\s*(?:[{\]]|\Z)|\{[ \t]*[\r\n])")
@@ -21,7 +21,7 @@ _BETWEEN = re.compile(r"[\s,\ufeff]*")
 _TOO_LONG = f"a row has over {LONGEST_ROW:,} bytes, which is the limit."
 
 
-def json_chunks(source: Source) -> Iterator[Callable[[], pa.Table]]:
+def json_chunks(source: Source, wanted: Wanted) -> Chunks:
     """Cut a file into runs of whole objects. Calling one parses it."""
     with source.stream() as stream:
         encoding = source.encoding_of(stream)
@@ -42,8 +42,9 @@ def _bytes(text: str) -> bytes:
     return text.encode("utf-8", "surrogatepass")
 
 
-def _lines(source: Source, blocks: Iterable[bytes]) -> Iterator[Callable[[], pa.Table]]:
-    number, rest = 1, list[bytes]()
+def _lines(source: Source, blocks: Iterable[bytes]) -> Chunks:
+    number = 1
+    rest: list[bytes] = []
     for block, following in pairwise(chain(blocks, [b""])):
         lines = block.split(b"\n" if b"\n" in block or b"\r" not in block[:-1] else b"\r")
         rest.append(lines[0])
@@ -56,16 +57,24 @@ def _lines(source: Source, blocks: Iterable[bytes]) -> Iterator[Callable[[], pa.
             number += len(lines)
 
 
-def _objects(source: Source, blocks: Iterator[str]) -> Iterator[Callable[[], pa.Table]]:
+def _objects(source: Source, blocks: Iterator[str]) -> Chunks:
     """Find where each object of an array, or of a series of indented ones, ends."""
-    decoder, text, line, depth, ended = json.JSONDecoder(), "", 1, 0, False
+    decoder = json.JSONDecoder()
+    text = ""
+    line = 1
+    in_array = ended = False
     while not ended:
-        text += (block := next(blocks, ""))
-        place, found, ended = 0, [], not block
+        block = next(blocks, "")
+        ended = not block
+        text += block
+        place = 0
+        found = []
         while (start := _end(text, place)) < len(text):
-            line, place = line + text.count("\n", place, start), start
-            if text[start] == "[]"[depth]:
-                depth, place = 1 - depth, start + 1
+            line += text.count("\n", place, start)
+            place = start
+            if text[start] == ("]" if in_array else "["):
+                in_array = not in_array
+                place += 1
                 continue
             try:
                 end = decoder.raw_decode(text, start)[1]
@@ -79,11 +88,13 @@ def _objects(source: Source, blocks: Iterator[str]) -> Iterator[Callable[[], pa.
                     raise source.fault(f"not valid JSON ({cause}).", where) from None
                 break
             found.append((line, _bytes(text[start:end])))
-            line, place = line + text.count("\n", start, end), end
-        if len(text := text[place:]) > LONGEST_ROW:
+            line += text.count("\n", start, end)
+            place = end
+        text = text[place:]
+        if len(text) > LONGEST_ROW:
             raise source.fault(_TOO_LONG, line)
         yield partial(_parse, source, found)
-    if depth:
+    if in_array:
         raise source.fault("the array is not closed, so the file is cut short.", line)
 
 
@@ -117,4 +128,6 @@ def _reason(source: Source, line: bytes, error: ValueError) -> str:
     if line.decode(errors="ignore").encode() != line or b"\0" in line[:2]:
         return source.misencoded(source.options.encoding, line)
     cause = re.sub(r" at line \d+ column \d+$", "", str(error))
-    return f"not valid JSON ({'a lone surrogate, or ' * ('hex escape' in cause)}{cause})."
+    if "hex escape" in cause:
+        cause = f"a lone surrogate, or {cause}"
+    return f"not valid JSON ({cause})."

@@ -11,17 +11,8 @@ from uuid import uuid4
 from dedup_assets.errors import DedupError
 from dedup_assets.store.files import fingerprint
 
-_VERSIONS = (
-    "ETag",
-    "etag",
-    "md5Hash",
-    "generation",
-    "blob_id",
-    "LastModified",
-    "last_modified",
-    "Last-Modified",
-    "mtime",
-)
+_CONTENT_KEYS = ("ETag", "etag", "md5Hash", "generation", "blob_id")
+_TIME_KEYS = ("LastModified", "last_modified", "Last-Modified", "mtime")
 
 
 @dataclass(frozen=True)
@@ -52,15 +43,16 @@ def list_remote(url: str) -> dict[str, RemoteFile]:
         if glob.has_magic(path):
             root = path[: min(path.find(mark) for mark in "*?[" if mark in path)].rpartition("/")[0]
             found = system.glob(path, detail=True)
-        elif (about := system.info(path))["type"] == "directory":
-            root, found = path, system.find(path, detail=True)
         else:
-            root, found = path.rpartition("/")[0], {path: about}
+            about = system.info(path)
+            is_folder = about["type"] == "directory"
+            root = path if is_folder else path.rpartition("/")[0]
+            found = system.find(path, detail=True) if is_folder else {path: about}
     above = url[: url.rindex(root.lstrip("/"))] if root.lstrip("/") in url else None
     files = {}
     for name, about in found.items():
         if about["type"] == "file" and not name.endswith("/"):
-            stated = [str(about[key]) for key in _VERSIONS if about.get(key)] or [uuid4().hex]
+            stated = [str(about[key]) for key in _CONTENT_KEYS + _TIME_KEYS if about.get(key)] or [uuid4().hex]
             own = above + name.lstrip("/") if above is not None else system.unstrip_protocol(name)
             files[name.removeprefix(root).lstrip("/")] = RemoteFile(own, fingerprint(stated, about.get("size")))
     if not files:

@@ -6,13 +6,13 @@ import signal
 import threading
 from collections.abc import Callable
 from functools import cache
-from types import TracebackType
 from typing import Any, TypeVar
 
 Value = TypeVar("Value")
 
 MOST_MEMORY = 4 << 30
-LEAST_SECONDS, SECONDS_PER_MEGABYTE = 20, 10  # of processor time, for one document
+LEAST_SECONDS = 20  # of processor time, for one document
+SECONDS_PER_MEGABYTE = 10
 
 
 class ParserDiedError(Exception):
@@ -66,12 +66,8 @@ class Sandbox:
     def __reduce__(self) -> tuple[object, ...]:
         return _of_this_process, ()
 
-    def __enter__(self) -> "Sandbox":
-        return self
-
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def close(self) -> None:
+        """End the processes."""
         for pool in list(self._pools.values()):
             pool.shutdown(kill_workers=True)
 

@@ -1,23 +1,24 @@
 """Excel and OpenDocument spreadsheets. Cells keep their types."""
 
-import datetime
 import zipfile
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
+from datetime import date, datetime, time
+from functools import partial
 
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook
 
 from dedup_assets.readers.columns import Wanted, column_of, find_roles, require_distinct, text_columns
-from dedup_assets.readers.files import MOST_UNPACKED, Archive, Source
+from dedup_assets.readers.files import MOST_UNPACKED, Archive, Chunks, Source
 from dedup_assets.readers.grids import column_names, header_place, is_blank, repeats, unnamed
+from dedup_assets.runtime.workers import slices
 from dedup_assets.store.records import SHARD_RECORDS
 from dedup_assets.store.texts import spelled
 
 
-def sheet_tables(source: Source, wanted: Wanted, scratch: Path) -> Iterator[pa.Table]:
+def sheet_chunks(source: Source, wanted: Wanted) -> Chunks:
     """Read every sheet that has the text column, or the one that `input.table` names."""
-    with source.unpacked(scratch) as path:
+    with source.unpacked() as path:
         if zipfile.is_zipfile(path):
             with Archive(source, path) as archive:
                 for name in archive.namelist():
@@ -25,36 +26,36 @@ def sheet_tables(source: Source, wanted: Wanted, scratch: Path) -> Iterator[pa.T
         try:
             with path.open("rb") as file:
                 book = CalamineWorkbook.from_filelike(file)
-            if (chosen := source.options.table) and chosen not in book.sheet_names:
+            chosen = source.options.table
+            if chosen and chosen not in book.sheet_names:
                 raise source.fault(f'it has no sheet "{chosen}". It has: {", ".join(book.sheet_names)}')
             sheets = [book.get_sheet_by_name(name).to_python() for name in ([chosen] if chosen else book.sheet_names)]
         except CalamineError as error:
             raise source.fault(f"it is no whole spreadsheet, or has a password ({error}).") from None
-    sheets = [rows for each in sheets if (rows := [row for row in each if not is_blank(row)])]
+    sheets = [[row for row in rows if not is_blank(row)] for rows in sheets]
+    sheets = [rows for rows in sheets if rows]
     places = [header_place(rows, wanted) for rows in sheets]
     if sheets and all(place is None for place in places):
         find_roles(column_names(sheets[0][0]), wanted, source.label)
     for rows, place in zip(sheets, places, strict=True):
         if place is not None:
-            require_distinct(column_names(header := rows[place]), source.label)
-            yield from _table(header, [row for row in rows[place + 1 :] if not repeats(row, header)], wanted)
+            header = rows[place]
+            require_distinct(column_names(header), source.label)
+            table = _table(header, [row for row in rows[place + 1 :] if not repeats(row, header)], wanted)
+            for run in slices(len(table), SHARD_RECORDS // 8):
+                yield partial(pa.Table.slice, table[run])
 
 
-def _table(header: Sequence[object], rows: Sequence[Sequence[object]], wanted: Wanted) -> Iterator[pa.Table]:
-    names, texts = [], text_columns(column_names(header), wanted) or ()
-    columns = []
+def _table(header: Sequence[object], rows: Sequence[Sequence[object]], wanted: Wanted) -> pa.Table:
+    texts = text_columns(column_names(header), wanted) or ()
+    columns = {}
     for place, name in enumerate(column_names(header)):
         cells = [_value(row[place]) for row in rows]
         if name != unnamed(place) or not is_blank(cells):
-            if {datetime.date, datetime.datetime} <= set(map(type, cells)):
-                cells = [
-                    datetime.datetime.combine(each, datetime.time()) if type(each) is datetime.date else each
-                    for each in cells
-                ]
-            names.append(name)
-            columns.append(spelled(cells) if name in texts else column_of(cells))
-    table = pa.table(columns, names=names)
-    return (table[start : start + SHARD_RECORDS // 8] for start in range(0, len(table), SHARD_RECORDS // 8))
+            if {date, datetime} <= set(map(type, cells)):
+                cells = [datetime.combine(each, time()) if type(each) is date else each for each in cells]
+            columns[name] = spelled(cells) if name in texts else column_of(cells)
+    return pa.table(columns)
 
 
 def _value(cell: object) -> object:

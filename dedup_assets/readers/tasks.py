@@ -9,17 +9,15 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from dedup_assets.readers import columnar
+from dedup_assets.readers.columnar import table_chunks
 from dedup_assets.readers.columns import Wanted, table_roles
-from dedup_assets.readers.delimited import delimited_chunks
 from dedup_assets.readers.discovery import InputFile
-from dedup_assets.readers.documents.batch import Copies, read_documents, read_spreadsheet
+from dedup_assets.readers.documents.batch import Copies, read_documents, read_table_file
 from dedup_assets.readers.files import BadInputError, Rejection, Source
-from dedup_assets.readers.formats import OPAQUE, TABLES, compression_of
-from dedup_assets.readers.json_lines import json_chunks
 from dedup_assets.readers.pieces import Piece, StoredPieces, store
 from dedup_assets.readers.sandbox import MOST_MEMORY, ParserDiedError, Sandbox
 from dedup_assets.runtime.workers import batches
+from dedup_assets.settings.formats import FORMATS, DocumentFormat, TableFormat, compression_of
 from dedup_assets.settings.model import Input
 from dedup_assets.store.records import SHARD_BYTES, SHARD_RECORDS, open_parquet
 
@@ -27,7 +25,6 @@ Task = Callable[[Path], StoredPieces]
 
 _LARGEST_ROW_GROUP = 8 * SHARD_BYTES
 _BATCH_BYTES = 1 << 24
-_COST = {"html": 1, OPAQUE: 0, "pdf": 8, "epub": 8, "docx": 8, "idml": 8, "markdown": 16, "eml": 8}  # for each byte
 _DIED = f"its parser crashed, took too long, or needed over {MOST_MEMORY >> 30} GB."
 
 
@@ -42,11 +39,15 @@ class FileReader:
 
     def tasks(self, files: Sequence[InputFile], labels: Mapping[str, str]) -> Iterator[Task]:
         """Yield the tasks of the tables, and then those of the documents."""
-        for file in (each for each in files if each.format in TABLES):
+        for file in files:
+            file_format = FORMATS[file.format]
+            if not isinstance(file_format, TableFormat):
+                continue
             path = file.content if isinstance(file.content, Path) else Path()
-            source = Source(file.name, labels[file.name], path, file.format, self.options)
+            source = Source(file.name, labels[file.name], path, file.format, self.options, self.scratch)
             try:
-                yield from (partial(self._guarded, source, task) for task in self._of_table(file, source))
+                for task in self._of_table(file, file_format, source):
+                    yield partial(self._guarded, source, task)
             except BadInputError as error:
                 self._set_aside(source, error)
             if rejected := source.take_rejected():
@@ -56,7 +57,7 @@ class FileReader:
     def _set_aside(self, source: Source, error: BadInputError) -> None:
         if self.options.on_error == "fail":
             raise error
-        source.rejected.append(Rejection(source.name, None, str(error).removeprefix(source.label).lstrip(":, ")))
+        source.rejected.append(Rejection(source.name, None, source.reason(error)))
 
     def _guarded(self, source: Source, task: Task, target: Path) -> StoredPieces:
         outcome = StoredPieces()
@@ -69,28 +70,24 @@ class FileReader:
             self._set_aside(source, error)
         return StoredPieces(outcome.pieces, outcome.rejected + source.take_rejected())
 
-    def _of_table(self, file: InputFile, source: Source) -> Iterator[Task]:
+    def _of_table(self, file: InputFile, file_format: TableFormat, source: Source) -> Iterator[Task]:
         if isinstance(file.content, pa.Table):
             table_roles([file.content.schema], self.wanted, source.label)
-            chunks = columnar.table_chunks(file.content)
-        elif file.format == "xlsx":
-            yield partial(self.sandbox.call, read_spreadsheet, source, self.wanted)
+            chunks = table_chunks(file.content)
+        elif file_format.sandboxed:
+            yield partial(self.sandbox.call, read_table_file, file_format, source, self.wanted)
             return
         elif file.format == "parquet" and (task := self._copying(source)):
             yield task
             return
-        elif file.format in ("csv", "tsv"):
-            chunks = delimited_chunks(source, self.wanted)
-        elif file.format == "json":
-            chunks = json_chunks(source)
         else:
-            chunks = getattr(columnar, f"{file.format}_chunks")(source, self.scratch)
+            chunks = file_format.read(source, self.wanted)
         for chunk in chunks:
-            yield partial(self._store, chunk, source)
+            yield partial(self._store, chunk, source, file_format.ragged)
 
-    def _store(self, chunk: Callable[[], pa.Table], source: Source, target: Path) -> StoredPieces:
+    def _store(self, chunk: Callable[[], pa.Table], source: Source, ragged: bool, target: Path) -> StoredPieces:
         table = chunk()
-        if len(table) and source.format != "json":  # there, a later row may bring the text column
+        if len(table) and not ragged:
             table_roles([table.schema], self.wanted, source.label)
         return StoredPieces(store(table, source.name, target))
 
@@ -100,32 +97,37 @@ class FileReader:
             return None
         with source.reading(), open_parquet(source.path) as parquet:
             groups = [parquet.metadata.row_group(number) for number in range(parquet.num_row_groups)]
+            schema = parquet.schema_arrow
             if parquet.metadata.num_rows:
-                table_roles([schema := parquet.schema_arrow], self.wanted, source.label)
-        rows, sizes = np.array([[group.num_rows, group.total_byte_size] for group in groups], np.int64).reshape(-1, 2).T
+                table_roles([schema], self.wanted, source.label)
+        rows = np.array([group.num_rows for group in groups], np.int64)
+        sizes = np.array([group.total_byte_size for group in groups], np.int64)
         weights = np.maximum(sizes, rows * (SHARD_BYTES // SHARD_RECORDS))
 
         def copy(target: Path) -> StoredPieces:
             shutil.copyfile(source.path, target)
-            runs = [
-                (list(range(run.start, run.stop)), int(rows[run].sum())) for run in batches(weights, SHARD_BYTES // 2)
+            pieces = [
+                Piece(target.name, source.name, schema, list(range(run.start, run.stop)), int(rows[run].sum()))
+                for run in batches(weights, SHARD_BYTES // 2)
             ]
-            return StoredPieces([Piece(target.name, source.name, schema, *run) for run in runs if run[1]])
+            return StoredPieces([piece for piece in pieces if piece.count])
 
         return copy if weights.max(initial=0) <= _LARGEST_ROW_GROUP else None
 
     def _batches(self, files: Sequence[InputFile], labels: Mapping[str, str]) -> Iterator[list[Copies]]:
         distinct: dict[tuple[str, str, str | None], Copies] = {}
-        for file in (each for each in files if each.format not in TABLES):
-            if (key := (file.checksum, file.format, compression_of(file.name))) not in distinct:
+        for file in files:
+            file_format = FORMATS[file.format]
+            if not isinstance(file_format, DocumentFormat):
+                continue
+            key = file.checksum, file.format, compression_of(file.name)
+            if key not in distinct:
                 label = labels.get(file.name) or file.label
-                distinct[key] = Copies([], label, str(file.content), file.format, file.checksum, file.size)
+                distinct[key] = Copies([], label, str(file.content), file_format, file.checksum, file.size)
             distinct[key].names.append(file.name)
-        alone = [[each] for each in distinct.values() if each.format in ("mbox", "warc")]
-        rest = [each for each in distinct.values() if each.format not in ("mbox", "warc")]
-        weights = np.array(
-            [(each.size * _COST.get(each.format, 2) + 4096) * len(each.names) for each in rest], np.int64
-        )
+        alone = [[each] for each in distinct.values() if each.format.container]
+        rest = [each for each in distinct.values() if not each.format.container]
+        weights = np.array([(each.size * each.format.cost + 4096) * len(each.names) for each in rest], np.int64)
         limit = min(max(int(weights.sum()) // 16, _BATCH_BYTES // 8), _BATCH_BYTES)
         return iter([*alone, *(rest[run] for run in batches(weights, limit))])
 
@@ -135,11 +137,9 @@ class FileReader:
             return self.sandbox.call(read_documents, batch, self.options, target)
         except ParserDiedError:
             if len(batch) > 1:
-                halves = batch[: len(batch) // 2], batch[len(batch) // 2 :]
-                one, other = (
-                    self._documents(half, target.with_stem(target.stem + end))
-                    for half, end in zip(halves, "ab", strict=True)
-                )
+                middle = len(batch) // 2
+                one = self._documents(batch[:middle], target.with_stem(f"{target.stem}a"))
+                other = self._documents(batch[middle:], target.with_stem(f"{target.stem}b"))
                 return StoredPieces(one.pieces + other.pieces, one.rejected + other.rejected)
             if self.options.on_error == "fail":
                 raise BadInputError(f"{batch[0].label}: {_DIED}") from None

@@ -12,13 +12,11 @@ from numpy.typing import NDArray
 from dedup_assets.errors import DedupError
 from dedup_assets.store.texts import as_text
 
-_SERIAL, _SERIAL_OF_1970 = "excel", 25_569
+_SERIAL = "excel"
+_SERIAL_OF_1970 = 25_569
 _DAY_SECONDS = 86_400
-_MAIL_ZONES = {
-    zone + kind: 3600 * (hours + (kind == "DT"))
-    for zone, hours in {"E": -5, "C": -6, "M": -7, "P": -8}.items()
-    for kind in ("ST", "DT")
-}
+_ZONE_HOURS = {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+_MAIL_ZONES = {zone: 3600 * hours for zone, hours in _ZONE_HOURS.items()}
 
 
 def days_of(column: pa.ChunkedArray, name: str, pattern: str | None) -> NDArray[np.float64]:
@@ -57,10 +55,8 @@ def _moment(value: str) -> datetime:
     except ValueError:
         year_first = bool(re.match(r"\d{4}\D", value))
     # Read twice, with everything that could be guessed set differently.
-    one, other = (
-        parser.parse(value, default=datetime(year, 1, 1), dayfirst=day_first and not year_first, tzinfos=_MAIL_ZONES)
-        for year, day_first in ((2000, False), (2004, True))
-    )
+    one = parser.parse(value, default=datetime(2000, 1, 1), dayfirst=False, tzinfos=_MAIL_ZONES)
+    other = parser.parse(value, default=datetime(2004, 1, 1), dayfirst=not year_first, tzinfos=_MAIL_ZONES)
     if one != other:
         raise ValueError("it has no year, or its day and month could be swapped")
     return one

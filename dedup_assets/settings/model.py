@@ -12,20 +12,29 @@ from w3lib.encoding import resolve_encoding
 
 from dedup_assets.runtime.workers import Workers, allowance
 from dedup_assets.settings.fields import Action, Count, Names, Part, SettingsTable, listed
+from dedup_assets.settings.formats import FORMATS
 from dedup_assets.settings.profiles import over_profile
 from dedup_assets.settings.rules import Rules
 
 Location = Path | str
-Format = Literal[
-    "parquet", "json", "csv", "tsv", "arrow", "xlsx", "duckdb",
-    "text", "markdown", "html", "xml", "pdf", "epub", "docx", "idml", "eml", "mbox", "warc", "other",
-]  # fmt: skip
+NonEmpty = Annotated[str, Field(min_length=1)]
+
+
+def _registered(name: object) -> object:
+    if name not in list(FORMATS):
+        *others, last = map(repr, FORMATS)
+        raise ValueError(f"input should be {', '.join(others)} or {last}")
+    return name
+
+
+FormatName = Annotated[str, BeforeValidator(_registered)]
 
 
 def _encoding(name: str) -> str:
     """As in browsers, Latin-1 means Windows' superset of it."""
     try:
-        "".encode(found := resolve_encoding(name) or name)
+        found = resolve_encoding(name) or name
+        "".encode(found)
     except LookupError:
         raise ValueError("there is no such encoding") from None
     return found.removesuffix("-sig")
@@ -63,9 +72,7 @@ class Columns(SettingsTable):
     """The input's columns. Unset, each is found by its own name in any letter case. "" means that there is none."""
 
     id: str | None = None
-    text: (
-        Annotated[tuple[Annotated[str, Field(min_length=1)], ...], BeforeValidator(listed), Field(min_length=1)] | None
-    ) = None
+    text: Annotated[tuple[NonEmpty, ...], BeforeValidator(listed), Field(min_length=1)] | None = None
     source: str | None = None
     split: str | None = None
     time: str | None = None
@@ -77,8 +84,8 @@ class Input(SettingsTable):
 
     on_error: Literal["fail", "skip"] = "fail"
     encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8"
-    formats: Annotated[tuple[Format, ...], BeforeValidator(listed)] = ()
-    read_as: Annotated[dict[str, Format], AfterValidator(_by_bare_suffix)] = Field(default_factory=dict)
+    formats: Annotated[tuple[FormatName, ...], BeforeValidator(listed)] = ()
+    read_as: Annotated[dict[str, FormatName], AfterValidator(_by_bare_suffix)] = Field(default_factory=dict)
     unit: Literal["file", "page", "chapter"] = "file"
     source: Literal["column", "folder"] = "column"
     table: str | None = None
@@ -90,7 +97,7 @@ class Judge(SettingsTable):
     """A model behind an OpenAI-compatible endpoint."""
 
     url: Annotated[HttpUrl, AfterValidator(_without_secrets)] | None = None
-    model: Annotated[str, Field(min_length=1)] | None = None
+    model: NonEmpty | None = None
     key_variable: Annotated[str, Field(pattern=r"^[A-Z][A-Z0-9_]*$")] = "DEDUP_JUDGE_KEY"
     max_calls: Annotated[int, Field(ge=0, strict=True)] = 1000
     max_tokens: Count = 16
@@ -225,7 +232,8 @@ class Settings(Rules):
 
         def resolved(own: object) -> object:
             """A source's own profile takes the place of the top-level one."""
-            if not isinstance(own := _plain(own), Mapping):
+            own = _plain(own)
+            if not isinstance(own, Mapping):
                 return own
             above = given if "profile" in own else table
             return over_profile(own, {key: _plain(value) for key, value in above.items() if key in Rules.model_fields})

@@ -15,8 +15,8 @@ from dedup_assets.readers.documents import batch
 from dedup_assets.readers.documents.furniture import without_furniture
 from dedup_assets.readers.documents.web import html_text
 from dedup_assets.readers.files import Source
-from dedup_assets.readers.formats import format_of
 from dedup_assets.settings import Settings
+from dedup_assets.settings.formats import FORMATS, format_of
 from dedup_assets.settings.model import Input
 from dedup_assets_tests.readers import samples
 from dedup_assets_tests.readers.samples import save, texts
@@ -111,7 +111,7 @@ def test_furniture_can_be_kept(site):
 
 def read(site, name, content):
     source = Source(name, name, save(site, name, content), format_of(name, {}), Input())
-    return next(batch._records(source))[1]
+    return next(batch._records(FORMATS[source.format], source))[1]
 
 
 SHOWN = [

@@ -60,7 +60,10 @@ def test_any_objects_come_back_from_json_in_blocks_of_any_size(tmp_path_factory,
     (path := tmp_path_factory.mktemp("json") / "a.json").write_bytes(forms[form].encode())
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(json_lines, "SHARD_BYTES", size)
-        assert read(json_lines.json_chunks(Source("a.json", "a.json", path, "json", Input()))) == records
+        assert (
+            read(json_lines.json_chunks(Source("a.json", "a.json", path, "json", Input()), Wanted(Columns())))
+            == records
+        )
 
 
 FORMS = {

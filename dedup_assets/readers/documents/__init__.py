@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-PAGE_BREAK, CHAPTER_BREAK = "\f", "\x1d"
+PAGE_BREAK = "\f"
+CHAPTER_BREAK = "\x1d"
 FEWEST_CHARACTERS = 100  # on a page with a picture. Less is a stamp or a caption, and does not say what the file is.
 SHIFTED = "\ufdd2"  # a non-character, which marks the start of a superscript or subscript
 

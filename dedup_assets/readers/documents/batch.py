@@ -1,10 +1,8 @@
-"""What runs in the sandbox: many documents into a few shards, or one spreadsheet."""
+"""What runs in the sandbox: many documents into a few shards, or one table whose parser could crash."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cache
-from importlib import import_module
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,14 +11,11 @@ from dedup_assets.errors import DedupError
 from dedup_assets.readers.columns import Wanted
 from dedup_assets.readers.documents import CHAPTER_BREAK, PAGE_BREAK, Document
 from dedup_assets.readers.files import BadInputError, Rejection, Source
-from dedup_assets.readers.formats import OPAQUE
 from dedup_assets.readers.pieces import Piece, StoredPieces, path_columns, store
 from dedup_assets.readers.sandbox import allow_time
+from dedup_assets.settings.formats import DocumentFormat, Format
 from dedup_assets.settings.model import Input
 from dedup_assets.store.records import FILE, FILE_HASH, LONGEST_TEXT, SHARD_BYTES, SHARD_RECORDS
-
-_MODULES = {"text": "plain", "markdown": "plain", "html": "web", "xml": "trees", "pdf": "pdf", "warc": "crawls"}
-_MODULES |= dict.fromkeys(["epub", "docx", "idml"], "packages") | dict.fromkeys(["eml", "mbox"], "mail")
 
 
 @dataclass(frozen=True)
@@ -30,7 +25,7 @@ class Copies:
     names: list[str]
     label: str
     path: str
-    format: str
+    format: DocumentFormat
     sha256: str
     size: int
 
@@ -51,7 +46,10 @@ def _parsing(source: Source) -> Iterator[None]:
 
 def read_documents(batch: Sequence[Copies], options: Input, target: Path) -> StoredPieces:
     """Store the records of some files. A mailbox or a crawl comes alone, and may fill many shards."""
-    pieces, rejected, rows, size = list[Piece](), list[Rejection](), list[dict[str, str | None]](), 0
+    pieces: list[Piece] = []
+    rejected: list[Rejection] = []
+    rows: list[dict[str, str | None]] = []
+    size = 0
 
     def flush() -> None:
         names = dict.fromkeys(name for layout in dict.fromkeys(map(tuple, rows)) for name in layout)
@@ -60,28 +58,23 @@ def read_documents(batch: Sequence[Copies], options: Input, target: Path) -> Sto
         rows.clear()
 
     for copies in batch:
-        source, before = Source(copies.names[0], copies.label, Path(copies.path), copies.format, options), len(rows)
+        source = Source(copies.names[0], copies.label, Path(copies.path), copies.format.name, options)
+        before = len(rows)
         allow_time(copies.size)
         try:
-            for suffix, document in _records(source):
+            for suffix, document in _records(copies.format, source):
                 for name in copies.names:
                     rows.append(_row(copies, name, suffix, document, options))
                     size += len(document.text)
                 if len(batch) == 1 and (size > SHARD_BYTES or len(rows) >= SHARD_RECORDS):
                     flush()
                     size = 0
-            rejected += [
-                Rejection(name, each.line, each.reason, each.content)
-                for name in copies.names
-                for each in source.rejected
-            ]
+            rejected += [replace(each, file=name) for name in copies.names for each in source.rejected]
         except BadInputError as error:
             if options.on_error == "fail":
                 raise
             del rows[before:]
-            reasons = [
-                Rejection(name, None, str(error).removeprefix(copies.label).lstrip(":, ")) for name in copies.names
-            ]
+            reasons = [Rejection(name, None, source.reason(error)) for name in copies.names]
             if len(batch) == 1:
                 return StoredPieces([], reasons)
             rejected += reasons
@@ -93,35 +86,29 @@ def read_documents(batch: Sequence[Copies], options: Input, target: Path) -> Sto
     return StoredPieces(pieces, rejected)
 
 
-def read_spreadsheet(source: Source, wanted: Wanted, target: Path) -> StoredPieces:
-    """Store one workbook."""
-    from dedup_assets.readers.spreadsheets import sheet_tables
-
+def read_table_file(file_format: Format, source: Source, wanted: Wanted, target: Path) -> StoredPieces:
+    """Store the rows of one file, such as a workbook."""
+    read = file_format.read  # imported before the clock starts
     allow_time(source.path.stat().st_size)
+    pieces: list[Piece] = []
     with _parsing(source):
-        tables = enumerate(sheet_tables(source, wanted, target.parent))
-        stored = (store(table, source.name, target.with_stem(f"{target.stem}-{place:05}")) for place, table in tables)
-        return StoredPieces([piece for pieces in stored for piece in pieces])
+        for place, chunk in enumerate(read(source, wanted)):
+            pieces += store(chunk(), source.name, target.with_stem(f"{target.stem}-{place:05}"))
+    return StoredPieces(pieces, source.take_rejected())
 
 
-@cache
-def _reader(name: str) -> Callable[[Source], Iterator[Document]]:
-    read: Callable[[Source], Iterator[Document]] = getattr(
-        import_module(f"{__package__}.{_MODULES[name]}"), f"read_{name}"
-    )
-    return read
+def read_opaque(source: Source) -> Iterator[Document]:
+    """A file of no known format has no text. It is opened only to report one that cannot be."""
+    with source.path.open("rb"):
+        yield Document("")
 
 
-def _records(source: Source) -> Iterator[tuple[str, Document]]:
+def _records(file_format: Format, source: Source) -> Iterator[tuple[str, Document]]:
     """Yield each record, with what its id has after the file's name."""
-    if source.format == OPAQUE:
-        with source.reading(), source.path.open("rb"):
-            yield "", Document("")
-        return
     unit = source.options.unit
     mark = {"page": PAGE_BREAK, "chapter": CHAPTER_BREAK}.get(unit)
     with _parsing(source):
-        for document in _reader(source.format)(source):
+        for document in file_format.read(source):
             if len(document.text) > LONGEST_TEXT // 4 and len(document.text.encode()) > LONGEST_TEXT:
                 raise source.fault(f"its text has over {LONGEST_TEXT:,} bytes, which is the limit.")
             own = f"#{document.number}" if document.number else ""
@@ -144,14 +131,11 @@ def _row(copies: Copies, name: str, suffix: str, document: Document, options: In
         "id": name + suffix,
         "text": document.text,
         FILE: name,
-        "format": copies.format,
+        "format": copies.format.name,
         FILE_HASH: copies.sha256,
     }
-    return {
-        **row,
-        **document.columns,
-        **{key: value for key, value in folder_columns(name, options).items() if key not in row},
-    }
+    from_path = {key: value for key, value in folder_columns(name, options).items() if key not in row}
+    return {**row, **document.columns, **from_path}
 
 
 def folder_columns(name: str, options: Input) -> dict[str, str]:

@@ -32,8 +32,9 @@ def read_warc(source: Source) -> Iterator[Document]:
 
 
 def _document(source: Source, number: int, record: Any) -> Iterator[Document]:
-    http, own = record.http_headers, record.rec_headers
-    kind = (http or own).get_header("Content-Type") or ""
+    http = record.http_headers
+    headers = record.rec_headers
+    kind = (http or headers).get_header("Content-Type") or ""
     if record.rec_type not in ("response", "resource", "conversion") or (http and http.get_statuscode()[:1] != "2"):
         return
     if not kind.lower().startswith((*_PAGES, "text/plain")):
@@ -48,4 +49,5 @@ def _document(source: Source, number: int, record: Any) -> Iterator[Document]:
     except BadInputError as error:
         source.reject(number, str(error).removeprefix(source.label).partition(": ")[2], data, "record")
     else:
-        yield Document(text, {"url": own.get_header("WARC-Target-URI"), "date": own.get_header("WARC-Date")}, number)
+        columns = {"url": headers.get_header("WARC-Target-URI"), "date": headers.get_header("WARC-Date")}
+        yield Document(text, columns, number)

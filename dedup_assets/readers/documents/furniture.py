@@ -16,10 +16,9 @@ _SERIAL_LABEL = re.compile(r"(?:\b(?:n[or°º]|nro|num|number|nummer|n[uú]m[eé
 _PAGE_LABEL = re.compile(r"\b(?:page|pg|seiten?|p[aá]gina|p)\W*$", re.I)
 _FIGURE = re.compile(r"\d")
 _ROMAN = re.compile(r"(?<!\S)(?=[ivxl])l?x{0,3}(?:ix|iv|v?i{0,3})$")
-_LEADER = re.compile(
-    r"(?<![. ]) *(?:\. ?){4,} *(?:\d+|[ivxl]+) *$", re.M
-)  # and its page number, in a table of contents
-_CHAPTER_ENTRY, _FEWEST_ENTRIES = re.compile(r"^((?:\d+|[A-Z])\.? .*\S) \d+$", re.M), 5
+_LEADER = re.compile(r"(?<![. ]) *(?:\. ?){4,} *(?:\d+|[ivxl]+) *$", re.M)  # dots and a page number, in the contents
+_CHAPTER_ENTRY = re.compile(r"^((?:\d+|[A-Z])\.? .*\S) \d+$", re.M)
+_FEWEST_ENTRIES = 5
 _NOTE_MARK = re.compile(r"^[\d⁰¹²³⁴-⁹]{1,3}(?=([^\W\d_⁰¹²³⁴-⁹][^\W\d_]|\w ))", re.M)
 _BROKEN_WORD = re.compile(r"(?<=[^\W\d_])([-‐\u00ad\x02\ufffe])[ \t]*\n?(\f?)(?<=[\n\f\x02\ufffe])[ \t]*([^\W\d_]+)")
 _COMPOUND = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)+")
@@ -78,7 +77,8 @@ def _furniture(lines: dict[int, str], pages: int) -> Iterator[tuple[int, str]]:
         place: {int(each[0]) - place: each.span() for each in _page_numbers(line)} for place, line in lines.items()
     }
     counted = Counter(shift for own in shifts.values() for shift in own)
-    plain, numbered = {}, set()
+    plain = {}
+    numbered = set()
     for place, line in lines.items():
         shift = max(shifts[place], key=counted.__getitem__, default=None)
         alone = _ONLY_A_NUMBER.fullmatch(line) if shifts[place] else None
@@ -109,9 +109,11 @@ def _joined_words(text: str) -> str:
     pairs = Counter(pair for each in _COMPOUND.findall(lower) for pair in pairwise(each.split("-")))
 
     def joined(found: re.Match[str]) -> str:
-        head, tail = _WORD.findall(text[max(found.start() - 40, 0) : found.start()])[-1], found[3]
+        head = _WORD.findall(text[max(found.start() - 40, 0) : found.start()])[-1]
+        tail = found[3]
         capital = tail[0].isupper() and not head.isupper()
         stays = capital or pairs[head.lower(), tail.lower()] > words[(head + tail).lower()]
-        return "-" * (stays and found[1] != "\u00ad") + tail + found[2]
+        hyphen = "-" if stays and found[1] != "\u00ad" else ""
+        return hyphen + tail + found[2]
 
     return re.sub("[\x02\ufffe]", "-", _BROKEN_WORD.sub(joined, text))

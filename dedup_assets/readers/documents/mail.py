@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from datetime import UTC
 from email import errors, message_from_bytes, policy
 from email.message import EmailMessage
@@ -25,6 +26,14 @@ _LEAST_COVERED = 0.8  # of the HTML's words. A plain alternative with fewer is a
 _CUT_SHORT = (errors.CloseBoundaryNotFoundDefect, errors.StartBoundaryNotFoundDefect, errors.InvalidBase64LengthDefect)
 
 
+@dataclass
+class _Content:
+    """The texts that a reader is shown, and the hashes of everything else."""
+
+    texts: list[str] = field(default_factory=list)
+    hashes: list[str] = field(default_factory=list)
+
+
 def read_eml(source: Source) -> Iterator[Document]:
     """Read one message."""
     yield Document(*_message(source, source.data().removeprefix(b"\xef\xbb\xbf").lstrip()))
@@ -41,13 +50,15 @@ def read_mbox(source: Source) -> Iterator[Document]:
 
 
 def _messages(source: Source) -> Iterator[tuple[int, bytes]]:
-    first, lines = 0, bytearray()
+    first = 0
+    lines = bytearray()
     with source.stream() as stream:
         for number, line in enumerate(iter(partial(stream.readline, LONGEST_ROW + 1), b""), 1):
             if line.startswith(b"From ") and _POSTMARK.match(line):
                 if first:
                     yield first, bytes(lines)
-                first, lines = number, bytearray()
+                first = number
+                lines.clear()
             elif first:
                 lines += line
                 if len(lines) > LONGEST_ROW:
@@ -63,17 +74,14 @@ def _message(source: Source, data: bytes) -> tuple[str, dict[str, str | None]]:
         message = message_from_bytes(data, policy=policy.default)
         if not message.keys():
             raise source.fault("it is no mail message: it has no headers.")
-        texts, attached = list[str](), list[str]()
-        _gather(source, message, texts, attached)
+        content = _content(source, message)
     except RecursionError:
         raise source.fault("its parts are nested too deeply.") from None
     columns: dict[str, str | None] = {name: _header(message, header) for name, header in _HEADERS.items()}
     sent = getattr(message["Date"], "datetime", None)
-    columns |= {
-        "date": sent.replace(tzinfo=sent.tzinfo or UTC).isoformat() if sent else None,
-        ATTACHMENTS: " ".join(sorted(attached)),
-    }
-    return "\n\n".join(texts).replace("\r\n", "\n").strip(), columns
+    columns["date"] = sent.replace(tzinfo=sent.tzinfo or UTC).isoformat() if sent else None
+    columns[ATTACHMENTS] = " ".join(sorted(content.hashes))
+    return "\n\n".join(content.texts).replace("\r\n", "\n").strip(), columns
 
 
 def _header(message: EmailMessage, name: str) -> str | None:
@@ -84,46 +92,49 @@ def _header(message: EmailMessage, name: str) -> str | None:
     return value and str(value).encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
 
 
-def _gather(source: Source, part: EmailMessage, texts: list[str], attached: list[str]) -> None:
-    """Collect the texts that a reader is shown, and the hashes of everything else."""
-    if part.is_multipart():
-        inner = cast(list[EmailMessage], part.get_payload())
-        if part.get_content_type() == "multipart/alternative":
-            _choose(source, inner, texts, attached)
-        else:
-            for each in inner:
-                _gather(source, each, texts, attached)
-    else:
-        data, kind = cast(bytes, part.get_payload(decode=True) or b""), part.get_content_type()
-        declared = (
-            resolve_encoding(part.get_content_charset() or "") if part.get_content_charset() != "us-ascii" else None
-        )
+def _content(source: Source, part: EmailMessage) -> _Content:
+    content = _Content()
+    kind = part.get_content_type()
+    if not part.is_multipart():
+        data = _payload(part)
+        charset = part.get_content_charset() or ""
+        declared = None if charset == "us-ascii" else resolve_encoding(charset)
         if kind not in ("text/plain", "text/html") or part.is_attachment():
-            attached.append(hashlib.sha256(data).hexdigest())
+            content.hashes.append(hashlib.sha256(data).hexdigest())
         elif kind == "text/html":
-            texts.append(html_text(decoded_page(source, data, declared)))
+            content.texts.append(html_text(decoded_page(source, data, declared)))
         else:
-            texts.append(source.decode(data, declared))
+            content.texts.append(source.decode(data, declared))
+    elif kind == "multipart/alternative":
+        content = _best_alternative(source, cast(list[EmailMessage], part.get_payload()))
+    else:
+        for each in cast(list[EmailMessage], part.get_payload()):
+            inner = _content(source, each)
+            content.texts += inner.texts
+            content.hashes += inner.hashes
     if any(isinstance(defect, _CUT_SHORT) for defect in part.defects):
         raise source.fault("the message is cut short: one of its parts does not end.")
+    return content
 
 
-def _choose(source: Source, forms: list[EmailMessage], texts: list[str], attached: list[str]) -> None:
-    """Collect the plain alternative, unless it only stands in for the HTML."""
+def _payload(part: EmailMessage) -> bytes:
+    return cast(bytes, part.get_payload(decode=True) or b"")
+
+
+def _best_alternative(source: Source, forms: list[EmailMessage]) -> _Content:
+    """Take the plain alternative, unless it only stands in for the HTML."""
     plain = [each for each in forms if each.get_content_type() == "text/plain" and str(each.get_payload()).strip()]
     rich = [each for each in forms if each.get_content_type() == "text/html" or each.is_multipart()]
     if not (plain and rich):
-        for each in (plain or rich or [each for each in forms if each.get_content_type() != "text/plain"])[:1]:
-            _gather(source, each, texts, attached)
-        return
-    own, shown, pictures = list[str](), list[str](), list[str]()
-    _gather(source, plain[0], own, attached)
+        usable = plain or rich or [each for each in forms if each.get_content_type() != "text/plain"]
+        return _content(source, usable[0]) if usable else _Content()
+    text = _content(source, plain[0])
     try:
-        _gather(source, rich[0], shown, pictures)
+        page = _content(source, rich[0])
     except BadInputError:  # the plain text may be a stub, so the bytes of the rest must match too
-        leaves = (cast(bytes, each.get_payload(decode=True) or b"") for each in rich[0].walk())
-        shown, pictures = [], [hashlib.sha256(data).hexdigest() for data in leaves if data]
-    has, wanted = (set(_WORD.findall(" ".join(each).casefold())) for each in (own, shown))
-    is_stub = len(has & wanted) < _LEAST_COVERED * len(wanted)
-    texts += shown if is_stub else own
-    attached += pictures if is_stub or not wanted else []
+        page = _Content(hashes=[hashlib.sha256(data).hexdigest() for data in map(_payload, rich[0].walk()) if data])
+    text_words, page_words = (set(_WORD.findall(" ".join(each.texts).casefold())) for each in (text, page))
+    is_stub = len(text_words & page_words) < _LEAST_COVERED * len(page_words)
+    if is_stub or not page_words:
+        text.hashes += page.hashes
+    return _Content(page.texts if is_stub else text.texts, text.hashes)

@@ -5,8 +5,6 @@ import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from tempfile import gettempdir
 from urllib.parse import unquote
 
 from lxml import etree
@@ -33,7 +31,7 @@ _WORD_UNSEEN = {"del", "moveFrom", "Fallback", "pPr", "rPr"}
 
 @contextmanager
 def _opened(source: Source) -> Iterator[Archive]:
-    with source.unpacked(Path(gettempdir())) as path, source.reading(), Archive(source, path) as archive:
+    with source.unpacked() as path, source.reading(), Archive(source, path) as archive:
         yield archive
 
 
@@ -60,19 +58,20 @@ def read_epub(source: Source) -> Iterator[Document]:
     """Each file of the reading order is a chapter."""
     with _opened(source) as archive:
         path = next(_tree(archive, "META-INF/container.xml").iter("{*}rootfile")).get("full-path", "")
-        package, locked = _tree(archive, path), set()
+        package = _tree(archive, path)
+        locked = set()
         if "META-INF/encryption.xml" in archive.namelist():
             references = _tree(archive, "META-INF/encryption.xml").iter("{*}CipherReference")
             locked = {unquote(each.get("URI", "")) for each in references}
-        items, chapters = {item.get("id"): item for item in package.iter("{*}item")}, []
+        items = {item.get("id"): item for item in package.iter("{*}item")}
+        chapters = []
         for item in (items[each.get("idref")] for each in package.iter("{*}itemref")):
             name = posixpath.normpath(posixpath.join(posixpath.dirname(path), unquote(item.get("href", ""))))
             if name in locked:
                 raise source.fault("it is locked by DRM.")
             if "html" in item.get("media-type", ""):
-                markup = decoded_page(
-                    source, data := archive.part(name), None if b"encoding=" in data[:200] else "utf-8"
-                )
+                data = archive.part(name)
+                markup = decoded_page(source, data, None if b"encoding=" in data[:200] else "utf-8")
                 chapters.append(html_text(markup, xhtml=True).replace(CHAPTER_BREAK, ""))
         pictures = set(filter(_PICTURE.search, archive.namelist()))
         yield _illustrated(archive, f"\n{CHAPTER_BREAK}".join(filter(None, chapters)), pictures)
@@ -82,9 +81,8 @@ def read_docx(source: Source) -> Iterator[Document]:
     """Read the body and the notes, with tracked changes accepted. Headers, footers and comments go."""
     with _opened(source) as archive:
         relations = _tree(archive, "_rels/.rels")
-        main = next(
-            each.get("Target", "").lstrip("/") for each in relations if each.get("Type", "").endswith("/officeDocument")
-        )
+        documents = (each for each in relations if each.get("Type", "").endswith("/officeDocument"))
+        main = next(documents).get("Target", "").lstrip("/")
         notes = [name for name in ("word/footnotes.xml", "word/endnotes.xml") if name in archive.namelist()]
         styles = _tree(archive, "word/styles.xml").iter("{*}name") if "word/styles.xml" in archive.namelist() else []
         named = (each.getparent() for each in styles if _attribute(each, "val").lower() == "heading 1")
@@ -97,7 +95,8 @@ def read_docx(source: Source) -> Iterator[Document]:
 def _word_pictures(archive: Archive, part: str) -> Iterator[str]:
     """Name what one part shows beside its text. The file's thumbnail and a header's logo belong to other parts."""
     folder, name = posixpath.split(part)
-    if (listing := posixpath.join(folder, "_rels", f"{name}.rels")) in archive.NameToInfo:
+    listing = posixpath.join(folder, "_rels", f"{name}.rels")
+    if listing in archive.NameToInfo:
         for each in _tree(archive, listing):
             target = posixpath.normpath(posixpath.join(folder, unquote(each.get("Target", "")))).lstrip("/")
             if each.get("Type", "").endswith(_WORD_PICTURES) and target in archive.NameToInfo:
@@ -109,15 +108,16 @@ def _word_text(root: Element, headings: set[str]) -> Iterator[str]:
     for event, element in walk:
         tag = local_name(element)
         if event == "end":
-            yield "\n" * (tag == "p")
+            if tag == "p":
+                yield "\n"
         elif tag in _WORD_UNSEEN:
             walk.skip_subtree()
-            yield from (
-                CHAPTER_BREAK for each in element.iterchildren("{*}pStyle") if _attribute(each, "val") in headings
-            )
-            yield from (
-                SHIFTED for each in element.iterchildren("{*}vertAlign") if _attribute(each, "val") != "baseline"
-            )
+            for each in element.iterchildren("{*}pStyle"):
+                if _attribute(each, "val") in headings:
+                    yield CHAPTER_BREAK
+            for each in element.iterchildren("{*}vertAlign"):
+                if _attribute(each, "val") != "baseline":
+                    yield SHIFTED
         elif tag == "t":
             yield element.text or ""
         else:

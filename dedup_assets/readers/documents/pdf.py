@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import closing
-from pathlib import Path
-from tempfile import gettempdir
 
 import pypdfium2 as pdfium
 from pypdfium2.raw import FPDF_ERR_PASSWORD, FPDF_PAGEOBJ_IMAGE
@@ -18,8 +16,9 @@ _TAIL = 4096
 
 def read_pdf(source: Source) -> Iterator[Document]:
     """Chapters are the top entries of the outline. A file that is mostly scans with no text layer has no text."""
-    with source.unpacked(Path(gettempdir())) as path, path.open("rb") as file:
-        if b"%PDF-" not in (start := file.read(_TAIL)):
+    with source.unpacked() as path, path.open("rb") as file:
+        start = file.read(_TAIL)
+        if b"%PDF-" not in start:
             raise source.fault("it is no PDF file, whatever its name says." if start else "it is empty.")
         file.seek(max(path.stat().st_size - _TAIL, 0))
         if b"%%EOF" not in file.read():  # PDFium would give the pages that it can piece together
@@ -30,13 +29,12 @@ def read_pdf(source: Source) -> Iterator[Document]:
                 targets = (entry.get_dest() for entry in document.get_toc(max_depth=1))
                 chapters = {target.get_index() for target in targets if target}
         except pdfium.PdfiumError as error:
-            locked = getattr(error, "err_code", None) == FPDF_ERR_PASSWORD
-            raise source.fault(
-                "it is locked with a password." if locked else f"it is no valid PDF file ({error})"
-            ) from None
+            if getattr(error, "err_code", None) == FPDF_ERR_PASSWORD:
+                raise source.fault("it is locked with a password.") from None
+            raise source.fault(f"it is no valid PDF file ({error})") from None
     stripped = without_furniture(pages, source.options.furniture == "keep")
     texts = ["" if scan else text for text, scan in zip(stripped, scans, strict=True)]
-    whole = PAGE_BREAK.join(CHAPTER_BREAK * (place in chapters) + text for place, text in enumerate(texts))
+    whole = PAGE_BREAK.join(CHAPTER_BREAK + text if place in chapters else text for place, text in enumerate(texts))
     yield Document("" if 2 * sum(scans) >= len(pages) else whole)
 
 

@@ -37,9 +37,8 @@ class _NoOutside(etree.Resolver):
 
 def parse_xml(source: Source, data: bytes, part: str = "") -> Element:
     """libxml2 refuses entities that expand out of proportion, and nesting over 2,048 deep."""
-    declares = (
-        part or read_bom(data)[0] or (data.lstrip().startswith(b"<?xml") and html_body_declared_encoding(data[:200]))
-    )
+    has_declaration = data.lstrip().startswith(b"<?xml")
+    declares = part or read_bom(data)[0] or (has_declaration and html_body_declared_encoding(data[:200]))
     parser = etree.XMLParser(
         encoding=None if declares else "utf-8",
         resolve_entities="internal",
@@ -54,9 +53,9 @@ def parse_xml(source: Source, data: bytes, part: str = "") -> Element:
         return etree.fromstring(data.lstrip(b" \t\r\n") if declares else source.decode(data).lstrip().encode(), parser)
     except etree.XMLSyntaxError as error:
         cause = error.msg.partition(", line ")[0].strip()
-        raise source.fault(
-            f"{f'its part {part} is ' * bool(part)}not valid XML ({cause}).", None if part else error.lineno
-        ) from None
+        if part:
+            raise source.fault(f"its part {part} is not valid XML ({cause}).") from None
+        raise source.fault(f"not valid XML ({cause}).", error.lineno) from None
 
 
 def local_name(element: Element) -> str:
@@ -74,20 +73,29 @@ def read_xml(source: Source) -> Iterator[Document]:
     if local_name(root) == "html":
         yield Document(html_text(etree.tostring(root, encoding="unicode"), xhtml=True))
         return
-    pieces, running, values, is_prose = list[str](), [False], dict[int, str](), False
+    pieces: list[str] = []
+    running = [False]  # for each open element, whether it holds running text
+    values: dict[int, str] = {}
+    is_prose = False
     for event, element in etree.iterwalk(root, ("start", "end")):
         if event == "start":
             name = local_name(element)
             apart = not running[-1] or name in _ALWAYS_APART
-            if apart and (given := _values(element)):
-                values[len(pieces)] = given
-            pieces += ["\f" if apart else SHIFTED * (name in _SHIFTS), element.text or ""]
+            if apart:
+                if given := _values(element):
+                    values[len(pieces)] = given
+                pieces.append("\f")
+            elif name in _SHIFTS:
+                pieces.append(SHIFTED)
+            pieces.append(element.text or "")
             own = (element.text, *(child.tail for child in element))
             running.append(not apart or any(text and not text.isspace() for text in own))
             is_prose = is_prose or (running[-1] and (name in _PARAGRAPHS or len(element) > 0))
         else:
             running.pop()
-            pieces += ["\f" * (not running[-1] or local_name(element) in _ALWAYS_APART), element.tail or ""]
+            if not running[-1] or local_name(element) in _ALWAYS_APART:
+                pieces.append("\f")
+            pieces.append(element.tail or "")
     if not is_prose or sum(map(len, values.values())) > sum(map(len, map(str.strip, pieces))):
         for place, given in values.items():
             pieces[place] += f"{given} "

@@ -19,7 +19,8 @@ _EDGE = re.compile(rf"<(?!/?(?:a |a>|span|code))(?=(?:{_BLOCKS}|{_BLOCKS.upper()
 _SELF_CLOSED = re.compile(r"<(title|script|style|textarea|iframe|nav|noscript|template)(\s[^<>]*)?/>")
 _UNSEEN = "script, style, template, nav, [role=navigation], title"
 _LONGEST_NOTICE = 300  # characters that ask for JavaScript
-_KEPT_SPACE, _CHAPTER = "\ufdd0", "\ufdd1"  # non-characters, which stand in for what counts as white space
+_KEPT_SPACE = "\ufdd0"  # this and the next are non-characters, which stand in for what counts as white space
+_CHAPTER = "\ufdd1"
 
 
 def html_text(markup: str, xhtml: bool = False) -> str:
