@@ -30,7 +30,8 @@ class Estimate:
         """Unequal weights count as fewer pairs, by Kish's formula."""
         if not len(hits):
             return cls(0, 0, 1)
-        share, count = np.array(np.average(hits, weights=weights)), weights.sum() ** 2 / (weights**2).sum()
+        share = np.array(np.average(hits, weights=weights))
+        count = weights.sum() ** 2 / (weights**2).sum()
         return cls(float(share), float(wilson(share, count, Z_95)), float(wilson(share, count, -Z_95)))
 
     def __str__(self) -> str:
@@ -53,6 +54,10 @@ class Curve:
         lasts = np.flatnonzero(np.diff(scores[order], append=-np.inf))
         accepted, right, squares = (each[order].cumsum()[lasts] for each in (weights, weights * truth, weights**2))
         return cls(scores[order][lasts], right / accepted, right / weights[truth].sum(), accepted**2 / squares)
+
+    def precision_bound(self, z: float) -> Scores:
+        """Return the lower end of each precision's interval, or for a negative `z` the upper."""
+        return wilson(self.precision, self.pairs, z)
 
     @property
     def f1(self) -> Scores:
