@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from scipy.stats import mannwhitneyu
 
-from dedup_assets.calibration.estimates import wilson
 from dedup_assets.calibration.fitting import Z_WANTED, Fit, Measured, candidates, fewest_accepted
 from dedup_assets.calibration.measuring import measure_lexically, measure_semantically
 from dedup_assets.calibration.pairs_file import LabelledPair
@@ -37,19 +36,21 @@ class Calibrated:
     @property
     def description(self) -> list[str]:
         """Say what was chosen, and how good it is."""
-        fit, rule, pairs = self.fit, self.fit.rule, self.fit.pairs
-        chosen = f"{rule.kind} from {rule.threshold:.3f}" + f", {rule.min_tokens} tokens or more" * (
-            self.stage == "near"
-        )
+        fit = self.fit
+        rule = fit.rule
+        chosen = f"{rule.kind} from {rule.threshold:.3f}"
+        if self.stage == "near":
+            chosen += f", {rule.min_tokens} tokens or more"
+        if rule.confirmation:
+            chosen += ", confirmed by wording and figures"
         lines = [
-            f"{len(pairs.truth):,} labelled pairs, of which {pairs.truth.sum():,} are duplicates",
-            f"Rule:      {chosen}" + ", confirmed by wording and figures" * bool(rule.confirmation),
+            f"{len(fit.pairs.truth):,} labelled pairs, of which {fit.pairs.truth.sum():,} are duplicates",
+            f"Rule:      {chosen}",
             f"Precision: {fit.precision}",
             f"Recall:    {fit.recall}",
             f"F1:        {fit.f1:.3f}",
         ]
-        values = pairs.similarities[rule.kind]
-        if not (values < rule.threshold).any():
+        if not (fit.pairs.similarities[rule.kind] < rule.threshold).any():
             lines.append(
                 "No labelled pair is less similar, so the threshold stops here. For more recall, label lower pairs: "
                 + _next_sample(self.stage, rule.kind, 0, rule.threshold)
@@ -69,14 +70,15 @@ def calibrate(
     _require_both_kinds(measured, stage, rules)
     fits = [fit for fit in candidates(measured, wanted) if _separates(fit)]
     if not fits:
+        otherwise = "label a sample for --stage semantic" if stage == "near" else "try another semantic.model"
         raise UnsupportedError(
             "The labels cannot support a choice: duplicates are hardly more alike than the other pairs. "
-            "Check that yes means a duplicate"
-            + (", or label a sample for --stage semantic." if stage == "near" else ", or try another semantic.model.")
+            f"Check that yes means a duplicate, or {otherwise}."
         )
     fit = max(fits, key=lambda each: round(each.f1, 6))
     if wanted:
-        if not (holding := [moved for each in fits if (moved := each.at_precision(wanted))]):
+        holding = list(filter(None, (each.at_precision(wanted) for each in fits)))
+        if not holding:
             raise UnsupportedError(_on_precision(fit, wanted, stage))
         fit = max(holding, key=lambda each: round(each.recall.value, 6))
     rule = fit.rule
@@ -103,34 +105,38 @@ def _next_sample(stage: Stage, kind: str, low: float, high: float) -> str:
 
 
 def _require_both_kinds(pairs: Measured, stage: Stage, rules: Rules) -> None:
-    duplicates, others = int(pairs.truth.sum()), int((~pairs.truth).sum())
+    duplicates = int(pairs.truth.sum())
+    others = len(pairs.truth) - duplicates
     if min(duplicates, others) >= FEWEST_OF_EACH:
         return
     kind = "cosine" if stage == "semantic" else rules.near.shingle
     values = pairs.similarities.get(kind, next(iter(pairs.similarities.values())))
     if duplicates < others:
-        which, low, high = "closer", float(np.quantile(values, 0.75)), 1.0
+        advice = "closer ones: " + _next_sample(stage, kind, float(np.quantile(values, 0.75)), 1)
     else:
-        which, low, high = "less similar", 0.0, float(np.quantile(values, 0.25)) if len(values) else 1.0
+        high = float(np.quantile(values, 0.25)) if len(values) else 1
+        advice = "less similar ones: " + _next_sample(stage, kind, 0, high)
     raise UnsupportedError(
         f"The labels cannot support a choice: {duplicates:,} pairs are duplicates and {others:,} are not, "
         f"exact copies and blank rows aside, and it takes {FEWEST_OF_EACH} of each. "
-        f"Label more pairs, above all {which} ones: " + _next_sample(stage, kind, low, high)
+        f"Label more pairs, above all {advice}"
     )
 
 
 def _separates(fit: Fit) -> bool:
-    truth, scores = fit.pairs.truth, np.maximum(fit.scores, -1e9)
+    truth = fit.pairs.truth
+    scores = np.maximum(fit.scores, -1e9)
     passable = truth & np.isfinite(fit.scores)
     wins = mannwhitneyu(scores[passable], scores[~truth]).statistic if 2 * passable.sum() >= FEWEST_OF_EACH else 0
     return bool(wins > _LEAST_SEPARATION * passable.sum() * (~truth).sum())
 
 
 def _on_precision(fit: Fit, wanted: float, stage: Stage) -> str:
-    curve, pairs, kind = fit.curve, fit.pairs, fit.rule.kind
-    bounds = np.minimum(wilson(curve.precision, curve.pairs, Z_WANTED), 1 - 3 / curve.pairs)
+    curve = fit.curve
+    kind = fit.rule.kind
+    bounds = np.minimum(curve.precision_bound(Z_WANTED), 1 - 3 / curve.pairs)
     best = bounds.argmax()
-    low = float(pairs.similarities[kind][fit.scores >= curve.cuts[best]].min())
+    low = float(fit.pairs.similarities[kind][fit.scores >= curve.cuts[best]].min())
     return (
         f"The labels cannot support a precision of {wanted}: the most that they support is "
         f"{np.floor(max(bounds[best], 0) * 100) / 100:.2f}, at a recall of {curve.recall[best]:.2f}. "

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from dedup_assets.calibration.estimates import Curve, Estimate, wilson
+from dedup_assets.calibration.estimates import Curve, Estimate
 from dedup_assets.kernels.jit import Flags, Numbers, Scores
 from dedup_assets.matching.bands import candidate_probability, choose_bands
 from dedup_assets.settings import Confirmation
@@ -57,9 +58,8 @@ class Rule:
     def scores(self, pairs: Measured) -> Scores:
         """Return what is compared with `cut`, or minus infinity for a pair that fails in any case."""
         similarity = pairs.similarities[self.kind]
-        floor, scores = LOWEST_THRESHOLD, similarity
-        if self.confirmation:
-            floor, scores = self.threshold, _weighed(self.confirmation, pairs)
+        floor = self.threshold if self.confirmation else LOWEST_THRESHOLD
+        scores = _weighed(self.confirmation, pairs) if self.confirmation else similarity
         return np.where(pairs.allowed & (pairs.tokens >= self.min_tokens) & (similarity >= floor), scores, -np.inf)
 
 
@@ -100,11 +100,12 @@ class Fit:
     def at_precision(self, wanted: float) -> "Fit | None":
         """Move the cut to the most recall that the labels support, if they support any."""
         curve = self.curve
-        holds = (wilson(curve.precision, curve.pairs, Z_WANTED) >= wanted) & (curve.pairs >= fewest_accepted(wanted))
+        holds = (curve.precision_bound(Z_WANTED) >= wanted) & (curve.pairs >= fewest_accepted(wanted))
         if not holds.any():
             return None
         best = np.flatnonzero(holds)[curve.recall[holds].argmax()]
-        cut, rule = _floored(curve.cuts[best]), self.rule
+        cut = _floored(curve.cuts[best])
+        rule = self.rule
         if not rule.confirmation:
             return replace(self, rule=replace(rule, threshold=cut))
         moved = rule.confirmation.model_copy(update={"cut": cut})
@@ -119,7 +120,8 @@ def fewest_accepted(wanted: float) -> int:
 def candidates(pairs: Measured, wanted: float | None) -> list[Fit]:
     """Fit a threshold alone, unless the similarity is a cosine, and a confirmed rule."""
     fits = [_cross_validated(pairs, _confirmed)]
-    if "cosine" not in pairs.similarities and (plain := _cross_validated(pairs, _threshold_alone)):
+    plain = None if "cosine" in pairs.similarities else _cross_validated(pairs, _threshold_alone)
+    if plain:
         # For a wanted precision the threshold is still to be chosen, and the similarity itself has not been fitted.
         fits.insert(0, replace(plain, scores=plain.rule.scores(pairs)) if wanted else plain)
     return list(filter(None, fits))
@@ -134,9 +136,11 @@ def _weighed(confirmation: Confirmation, pairs: Measured) -> Scores:
 
 
 def _cross_validated(pairs: Measured, fit: Callable[[Measured], Rule | None]) -> Fit | None:
-    if not (rule := fit(pairs)):
+    rule = fit(pairs)
+    if not rule:
         return None
-    folds, scores = pairs.truth.argsort(kind="stable").argsort() % _FOLDS, np.full(len(pairs.truth), -np.inf)
+    folds = pairs.truth.argsort(kind="stable").argsort() % _FOLDS
+    scores = np.full(len(pairs.truth), -np.inf)
     for fold in range(_FOLDS):
         if own := fit(pairs.where(folds != fold)):
             scores[folds == fold] = own.scores(pairs.where(folds == fold)) - own.cut + rule.cut
@@ -147,11 +151,12 @@ def _threshold_alone(pairs: Measured) -> Rule | None:
     """Take the best F1, and among equals the widest gap. The threshold lies in the middle of that gap."""
     found: list[tuple[tuple[float, int, float], Rule]] = []
     lengths = np.unique(np.quantile(pairs.tokens, [0, 0.05, 0.1, 0.2, 0.35, 0.5], method="lower")).tolist()
-    for kind, least in ((kind, max(least, 1)) for kind in pairs.similarities for least in lengths):
+    for kind, least in product(pairs.similarities, [max(length, 1) for length in lengths]):
         curve = Curve.of(Rule(kind, 0, least).scores(pairs), pairs.truth, pairs.weights)
         if len(curve.cuts):
             best = curve.f1.argmax()
-            lowest, values = curve.cuts[best], pairs.similarities[kind]
+            lowest = curve.cuts[best]
+            values = pairs.similarities[kind]
             below = values[values < lowest].max() if (values < lowest).any() else lowest
             threshold = max(round((lowest + below) / 2, 3) if lowest - below > 0.002 else lowest, LOWEST_THRESHOLD)
             found.append(((round(curve.f1[best], 6), -least, lowest - below), Rule(kind, float(threshold), least)))
@@ -165,7 +170,8 @@ def _confirmed(pairs: Measured) -> Rule | None:
         # The fixed tests refuse all the pairs of one kind, so those must show where the other kind ends.
         used = pairs
     values = np.column_stack(list(used.measures.values()))
-    mean, spread = values.mean(axis=0), values.std(axis=0) + 0.02
+    mean = values.mean(axis=0)
+    spread = values.std(axis=0) + 0.02
     rows = np.column_stack([(values - mean) / spread, np.ones(len(values))])
     penalised = np.append(np.ones(len(mean)), 0)
 
@@ -181,7 +187,7 @@ def _confirmed(pairs: Measured) -> Rule | None:
 
 
 def _gated(pairs: Measured, confirmation: Confirmation) -> Rule | None:
-    """Choose what proposes the pairs: the kind that misses the fewest duplicates, and meets the fewest strangers."""
+    """Choose what proposes the pairs: the kind that misses the fewest duplicates, and meets the fewest by chance."""
     found = pairs.truth & pairs.allowed & (_weighed(confirmation, pairs) >= confirmation.cut)
     if not found.any():
         return None
@@ -193,11 +199,11 @@ def _gated(pairs: Measured, confirmation: Confirmation) -> Rule | None:
         return float(min(max(_floored(proposed), values.min(), LOWEST_THRESHOLD), 1))
 
     def cost(kind: str) -> tuple[int, float]:
-        bands = choose_bands(threshold := gate(kind))
-        strangers = np.mean([candidate_probability(each, *bands) for each in pairs.chance[kind].clip(0)])
-        return int((pairs.similarities[kind][found] * _GATE_SLACK < min(threshold, LOWEST_THRESHOLD)).sum()), float(
-            strangers
-        )
+        threshold = gate(kind)
+        bands = choose_bands(threshold)
+        missed = pairs.similarities[kind][found] * _GATE_SLACK < min(threshold, LOWEST_THRESHOLD)
+        unrelated = [candidate_probability(each, *bands) for each in pairs.chance[kind].clip(0)]
+        return int(missed.sum()), float(np.mean(unrelated))
 
     kind = min(pairs.similarities, key=cost)
     return Rule(kind, gate(kind), 0 if kind == "cosine" else max(int(pairs.tokens.min()), 1), confirmation)

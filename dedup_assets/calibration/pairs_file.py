@@ -36,7 +36,8 @@ def write_pairs(path: Path, columns: Mapping[str, Sequence[object]]) -> None:
     def fitted(text: object) -> object:
         if not isinstance(text, str) or len(text.encode("utf-16-le")) <= 2 * LONGEST_CELL:
             return text
-        whole[key := xxhash.xxh3_128_hexdigest(text.encode())] = text
+        key = xxhash.xxh3_128_hexdigest(text.encode())
+        whole[key] = text
         return f"{text[: LONGEST_CELL // 2]} [cut here: the whole text is {key}]"
 
     write_sheet(path, {name: list(map(fitted, cells)) for name, cells in columns.items()})
@@ -57,9 +58,11 @@ def read_pairs(paths: Sequence[Path], result: ResultView | None = None) -> list[
             for (row, side), text in zip(blank, texts, strict=True):
                 row.cells[side] = text
         for row in rows:
-            if (label := row.answer("duplicate")) is None:
+            label = row.answer("duplicate")
+            if label is None:
                 continue
-            left, right, weight = _text(row, "left", whole), _text(row, "right", whole), row.figure("weight")
+            left, right = (_text(row, side, whole) for side in ("left", "right"))
+            weight = row.figure("weight")
             if weight is not None and not 0 < weight < math.inf:
                 raise row.fault("a weight must be above 0")
             pair = LabelledPair(left, right, label, weight or 1, row["source"], row.figure("similarity"))
@@ -73,9 +76,8 @@ def read_pairs(paths: Sequence[Path], result: ResultView | None = None) -> list[
 
 def _text(row: Row, name: str, whole: Mapping[str, str]) -> str:
     if not row[name].strip():
-        raise row.fault(
-            f"{name} is empty" + ". To take it from the result, add --snapshot DIR/SNAPSHOT" * bool(row[f"{name}_id"])
-        )
+        advice = ". To take it from the result, add --snapshot DIR/SNAPSHOT" if row[f"{name}_id"] else ""
+        raise row.fault(f"{name} is empty{advice}")
     cut = _CUT.search(row[name][-100:])
     if cut and cut[1] not in whole:
         raise row.fault(f"its text is cut short. Put the *{_WHOLE_TEXTS} file that dedup sample wrote beside this one")

@@ -8,6 +8,7 @@ import tomlkit
 
 from dedup_assets.calibration.calibrate import Calibrated
 
+# A source must not take the top level's bands or weights, which are for another threshold.
 _NOT_INHERITED = ("confirmation", "bands", "rows")
 
 
@@ -19,7 +20,9 @@ def write_settings(path: Path, results: Mapping[str | None, Calibrated]) -> None
         for name in ["sources", source] if source is not None else []:
             table = table.setdefault(name, tomlkit.table(is_super_table=True))
         table = table.setdefault(result.stage, tomlkit.table())
-        for key, value in _whole(result.table, source is not None).items():
+        for key, value in result.table.items():
+            if value is None and source is not None and key in _NOT_INHERITED:
+                value = False
             if value is None or isinstance(table.get(key), Mapping):
                 table.pop(key, None)
             if value is not None:
@@ -28,10 +31,3 @@ def write_settings(path: Path, results: Mapping[str | None, Calibrated]) -> None
     draft = path.resolve().with_name(f".{path.name}.draft")
     draft.write_text(tomlkit.dumps(document), encoding="utf-8")
     draft.replace(path.resolve())
-
-
-def _whole(table: Mapping[str, Any], inherits: bool) -> dict[str, Any]:
-    """A source that must not take the top level's bands or weights, which are for another threshold."""
-    return {
-        key: False if inherits and key in _NOT_INHERITED and value is None else value for key, value in table.items()
-    }

@@ -71,7 +71,7 @@ def find_files(patterns: Sequence[Location], options: Input, excluded: Sequence[
     """Expand files, folders and globs. `excluded` paths are read only if they are named outright."""
     local = [Path(os.path.abspath(each)) for each in patterns if isinstance(each, Path)]
     root = os.path.commonpath(list(map(_fixed_part, local))).rstrip("/") + "/" if local else ""
-    shunned = {str(path.resolve()) for path in excluded if isinstance(path, Path)}
+    excluded_paths = {str(path.resolve()) for path in excluded if isinstance(path, Path)}
     chosen: dict[str, InputFile] = {}
     skipped = []
     every: list[Location] = [*local, *(each for each in patterns if isinstance(each, str))]
@@ -82,22 +82,23 @@ def find_files(patterns: Sequence[Location], options: Input, excluded: Sequence[
     for pattern in every:
         if isinstance(pattern, Path):
             label = short_path(pattern)
-            outright = pattern.is_file()
+            is_one_file = pattern.is_file()
             files = {
-                real: listed(_printable(path.removeprefix(root)), Path(path)) for real, path in _local(pattern, shunned)
+                real: listed(_printable(path.removeprefix(root)), Path(path))
+                for real, path in _local(pattern, excluded_paths)
             }
         else:
             label = pattern
             remote = list_remote(pattern)
-            outright = [each.url for each in remote.values()] == [pattern]
+            is_one_file = [each.url for each in remote.values()] == [pattern]
             files = {
                 each.url: listed(name if len(patterns) == 1 else each.url, each)
                 for name, each in remote.items()
                 if not any(map(_is_clutter, name.split("/"))) and each.url not in excluded
             }
-        wanted = _wanted(list(files.values()), options, outright and len(patterns) > 1)
+        wanted = _wanted(list(files.values()), options, is_one_file and len(patterns) > 1)
         if not wanted:
-            problem = "is not in a known format" if outright else "has no file that can be read"
+            problem = "is not in a known format" if is_one_file else "has no file that can be read"
             raise DedupError(
                 f"{label} {problem}. Name its format: --set input.read_as.SUFFIX=FORMAT, such as text or csv"
             )
@@ -188,7 +189,7 @@ def _printable(path: str) -> str:
     return path if path.isascii() else os.fsencode(path).decode(errors="backslashreplace")
 
 
-def _local(pattern: Path, shunned: set[str]) -> list[tuple[str, str]]:
+def _local(pattern: Path, excluded_paths: set[str]) -> list[tuple[str, str]]:
     """Return each file's real path and its path."""
     if pattern.is_file():
         return [(str(pattern.resolve()), str(pattern))]
@@ -201,14 +202,14 @@ def _local(pattern: Path, shunned: set[str]) -> list[tuple[str, str]]:
         problem = "is not a regular file" if pattern.exists() else "does not exist"
         raise DedupError(f"{short_path(pattern)} {problem}.")
     # A folder that is named outright may lie in an excluded one: a published kept/ is good input.
-    fences = {path for path in shunned if not fixed.resolve().is_relative_to(path)}
-    if (fixed / ".results").is_dir() and not fences >= shunned:
+    off_limits = {path for path in excluded_paths if not fixed.resolve().is_relative_to(path)}
+    if (fixed / ".results").is_dir() and not off_limits >= excluded_paths:
         raise DedupError(f"{short_path(fixed)} is the output folder. Choose an --out that is not the input folder.")
     return [
         found
         for path in paths
-        if fences.isdisjoint(map(str, path.resolve().parents))
-        for found in _walk(str(path.resolve()), str(path), path.is_dir(), fences, set())
+        if off_limits.isdisjoint(map(str, path.resolve().parents))
+        for found in _walk(str(path.resolve()), str(path), path.is_dir(), off_limits, set())
     ]
 
 
@@ -222,9 +223,9 @@ def _is_clutter(name: str, is_folder: bool = False) -> bool:
     return name.startswith((".", "~$")) or name.lower() in _CLUTTER or marker
 
 
-def _walk(real: str, path: str, is_folder: bool, fences: set[str], above: set[str]) -> Iterator[tuple[str, str]]:
+def _walk(real: str, path: str, is_folder: bool, off_limits: set[str], above: set[str]) -> Iterator[tuple[str, str]]:
     """Yield files at any depth, through links too, but not those of any run's output folder."""
-    if real in fences or real in above:
+    if real in off_limits or real in above:
         return
     if not is_folder:
         yield real, path
@@ -235,4 +236,4 @@ def _walk(real: str, path: str, is_folder: bool, fences: set[str], above: set[st
     for entry in entries:
         if not _is_clutter(entry.name, entry.is_dir()) and (entry.is_dir() or entry.is_file() or entry.is_symlink()):
             inner = os.path.realpath(entry.path) if entry.is_symlink() else f"{real}/{entry.name}"
-            yield from _walk(inner, entry.path, entry.is_dir(), fences, above | {real} if entry.is_dir() else above)
+            yield from _walk(inner, entry.path, entry.is_dir(), off_limits, above | {real} if entry.is_dir() else above)

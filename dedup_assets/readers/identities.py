@@ -55,14 +55,14 @@ def identities(stored: Ingested, workers: Workers) -> tuple[Identities, int]:
     found = Identities.gather(workers.map(lambda task: _read(stored, *task), _numbered(records)), workers)
     given = found.rest["given"].to_numpy()
     numeric = all(pa.types.is_integer(records.fields[roles.id].type) for roles in stored.roles.values() if roles.id)
-    later, turns = _turns(found.ids, records, workers)
+    later, occurrences = _repeated_ids(found.ids, records, workers)
     order = np.arange(len(records), dtype=np.uint32)
     if len(later):
-        order = np.concatenate([np.delete(order, later), order[later[turns.argsort(kind="stable")]]])
+        order = np.concatenate([np.delete(order, later), order[later[occurrences.argsort(kind="stable")]]])
     order = np.concatenate([_sorted(found.ids, order[given[order]], numeric, workers), order[~given[order]]])
     id_rank = np.empty(len(order), np.uint32)
     id_rank[order] = np.arange(len(order), dtype=np.uint32)
-    ids = spooled(_suffixed(found.ids, later, turns), workers) if len(later) else found.ids
+    ids = spooled(_suffixed(found.ids, later, occurrences), workers) if len(later) else found.ids
     return Identities(ids, found.rest.drop_columns("given").append_column("id_rank", [id_rank])), len(later)
 
 
@@ -128,10 +128,10 @@ def _sorted(ids: pa.Array, records: Hashes, numeric: bool, workers: Workers) -> 
     return records.take(order.to_series().to_numpy())
 
 
-def _turns(ids: pa.Array, records: Records, workers: Workers) -> tuple[Numbers, Numbers]:
-    """Return, ascending, the records that are not the first of their id, and their turns, from 2.
+def _repeated_ids(ids: pa.Array, records: Records, workers: Workers) -> tuple[Numbers, Numbers]:
+    """Return, ascending, the records that are not the first of their id, and their occurrences, from 2.
 
-    The turns come from their content, not from the order of the files.
+    The occurrences come from their content, not from the order of the files.
     """
     table = StringTable(strings_of(ids), workers)
     if not len(table.repeats):
@@ -142,9 +142,9 @@ def _turns(ids: pa.Array, records: Records, workers: Workers) -> tuple[Numbers, 
     sharing = np.flatnonzero(groups >= 0)
     sharing = sharing[np.lexsort([_contents(records, groups >= 0, workers), groups[sharing]])]
     firsts = np.flatnonzero(np.diff(groups[sharing], prepend=-1))
-    turns = np.zeros(len(ids), np.int64)
-    turns[sharing] = np.arange(1, len(sharing) + 1) - np.repeat(firsts, np.diff(firsts, append=len(sharing)))
-    return np.flatnonzero(turns > 1), turns[turns > 1]
+    occurrences = np.zeros(len(ids), np.int64)
+    occurrences[sharing] = np.arange(1, len(sharing) + 1) - np.repeat(firsts, np.diff(firsts, append=len(sharing)))
+    return np.flatnonzero(occurrences > 1), occurrences[occurrences > 1]
 
 
 def _contents(records: Records, chosen: Flags, workers: Workers) -> Keys:
@@ -161,13 +161,13 @@ def _contents(records: Records, chosen: Flags, workers: Workers) -> Keys:
     return workers.joined(workers.map(hashes, range(len(records.shards))), np.uint64)
 
 
-def _suffixed(ids: pa.Array, later: Numbers, turns: Numbers) -> Iterator[pa.Array]:
+def _suffixed(ids: pa.Array, later: Numbers, occurrences: Numbers) -> Iterator[pa.Array]:
     """Make the later records of an id `id#2`, `id#3`, skipping ids that are taken."""
     taken = set(ids.filter(pc.match_substring_regex(ids, r"#\d+$")).to_pylist())
     contested = pa.array({name.rpartition("#")[0] for name in taken}, pa.large_string())
-    rows = np.flatnonzero(pc.is_in(ids, contested).to_numpy(zero_copy_only=False)[later]) if taken else turns[:0]
-    rows = rows[turns[rows].argsort()]
-    suffixes = turns.copy()
+    rows = np.flatnonzero(pc.is_in(ids, contested).to_numpy(zero_copy_only=False)[later]) if taken else occurrences[:0]
+    rows = rows[occurrences[rows].argsort()]
+    suffixes = occurrences.copy()
     last: dict[str, int] = {}
     for row, name in zip(rows, ids.take(later[rows]).to_pylist(), strict=True):
         free = (each for each in count(last.get(name, 1) + 1) if f"{name}#{each}" not in taken)

@@ -77,8 +77,8 @@ class FileReader:
         elif file_format.sandboxed:
             yield partial(self.sandbox.call, read_table_file, file_format, source, self.wanted)
             return
-        elif file.format == "parquet" and (task := self._copying(source)):
-            yield task
+        elif copy := self._parquet_copy(source):
+            yield copy
             return
         else:
             chunks = file_format.read(source, self.wanted)
@@ -91,9 +91,9 @@ class FileReader:
             table_roles([table.schema], self.wanted, source.label)
         return StoredPieces(store(table, source.name, target))
 
-    def _copying(self, source: Source) -> Task | None:
+    def _parquet_copy(self, source: Source) -> Task | None:
         """A damaged page shows only when it is read, so files that may be set aside are always read."""
-        if compression_of(source.name) or self.options.on_error == "skip":
+        if source.format != "parquet" or compression_of(source.name) or self.options.on_error == "skip":
             return None
         with source.reading(), open_parquet(source.path) as parquet:
             groups = [parquet.metadata.row_group(number) for number in range(parquet.num_row_groups)]

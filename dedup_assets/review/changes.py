@@ -58,7 +58,8 @@ class Changes:
 
 def in_brief(before: Path, after: Path, shown: int, workers: Workers) -> dict[str, Any]:
     """Count the changes, and give the first of each kind that name no record which has left. No more are held."""
-    totals, examples = Counter[str](), list[pl.DataFrame]()
+    totals: Counter[str] = Counter()
+    examples: list[pl.DataFrame] = []
     for rows in changed_fates(before, after, workers):
         totals.update(dict(rows["change"].value_counts().rows()))
         shared = pl.concat([*examples, rows.drop_nulls(["kept_before", "kept_after"]).filter(~pl.col("names_lost"))])
@@ -83,7 +84,11 @@ def _in_order(totals: Mapping[str, int]) -> dict[str, int]:
 def fate(row: Mapping[str, Any], when: str) -> str:
     """Say what happened to a record in one of the results."""
     kept, stage, canonical = (row[f"{name}_{when}"] for name in FATE)
-    return "absent" if kept is None else "kept" if kept else stage + f" for {canonical!r}" * bool(canonical)
+    if kept is None:
+        return "absent"
+    if kept:
+        return "kept"
+    return f"{stage} for {canonical!r}" if canonical else str(stage)
 
 
 def _shown(value: object) -> str:

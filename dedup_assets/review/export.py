@@ -1,5 +1,6 @@
 """`dedup export`: the records as one file, or as a folder for the Hugging Face hub, with a dataset card."""
 
+import re
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -28,17 +29,11 @@ from dedup_assets.store.texts import as_text, holds_strings, with_inner_columns
 
 FORMATS = ("parquet", "jsonl", "csv")
 
-_DECIDED = [
-    "cluster_id",
-    "is_canonical",
-    "canonical_id",
-    "kept",
-    "removed_by",
-    "relationship",
-    "similarity",
-    "copy_count",
-]
-_FORMULA, _NUMBER = r"^\s*[=+\-@＝＋－＠]|^[\t\r]", r"^[+-]?\d+([.,]\d+)?$"
+_DECISION_COLUMNS = ["cluster_id", "is_canonical", "canonical_id", "kept", "removed_by"]
+_DECISION_COLUMNS += ["relationship", "similarity", "copy_count"]
+_FORMULA = r"^\s*[=+\-@＝＋－＠]|^[\t\r]"
+_NUMBER = r"^[+-]?\d+([.,]\d+)?$"
+_NATIVE = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_timestamp, pa.types.is_date)
 
 
 def export(
@@ -49,7 +44,8 @@ def export(
     `out` is a file if its suffix names a format, and else a folder with a file for each split.
     """
     named = out.suffix.lower().removeprefix(".")
-    as_file, kind = named in FORMATS, kind or (named if named in FORMATS else "parquet")
+    as_file = named in FORMATS
+    kind = kind or (named if as_file else "parquet")
     if kind not in FORMATS or (as_file and named != kind):
         raise DedupError(f'Cannot write {out.name} as "{kind}". The formats are {", ".join(FORMATS)}.')
     if any((folder / STORE).exists() for folder in out.resolve().parents):
@@ -57,8 +53,9 @@ def export(
     if named and not as_file:
         raise DedupError(f"Give a file that ends in .{', .'.join(FORMATS)}, or a folder whose name has no dot.")
     card = out.with_name(f"{out.name}.md") if as_file else out / "README.md"
-    if taken := [path for path in (out, card) if path.exists() and not (path.is_dir() and not any(path.iterdir()))]:
-        raise DedupError(f"{taken[0]} exists already. Delete it, or choose another --out.")
+    for path in (out, card):
+        if path.exists() and (not path.is_dir() or any(path.iterdir())):
+            raise DedupError(f"{path} exists already. Delete it, or choose another --out.")
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out.parent, prefix=".dedup-") as draft:
         counts: dict[str, int] = {}
@@ -81,7 +78,7 @@ def export(
 
 def _tables(result: ResultView, everything: bool) -> Iterator[pa.Table]:
     """Yield the rows in order, a few at a time, each with its side if a split was made."""
-    added = read_table(result.folder / "decisions", _DECIDED if everything else ["kept"])
+    added = read_table(result.folder / "decisions", _DECISION_COLUMNS if everything else ["kept"])
     if result.report.get("splits"):
         added = added.append_column("assigned_split", read_table(result.folder / "splits", ["split"])["split"])
     if not everything:
@@ -95,10 +92,12 @@ def _tables(result: ResultView, everything: bool) -> Iterator[pa.Table]:
 
 def _all(result: ResultView, kept: Flags) -> Iterator[pa.Table]:
     """Kept rows come as they were published: a leak that was cut out must not come back."""
-    records, published = result.records, _kept(result)
+    records = result.records
+    published = _kept(result)
     waiting = records.schema.empty_table()
     for shard, first in zip(records.shards, records.firsts, strict=False):
-        table, own = conformed(records.read(shard), records.schema), kept[first : first + shard.count]
+        table = conformed(records.read(shard), records.schema)
+        own = kept[first : first + shard.count]
         if result.report["edited_records"] and own.any():
             while len(waiting) < own.sum():
                 more = next(published).columns[: table.num_columns]
@@ -106,10 +105,8 @@ def _all(result: ResultView, kept: Flags) -> Iterator[pa.Table]:
             place = table.column_names.index(shard.text[0])
             both = pa.chunked_array([*table[place].chunks, *waiting[place].chunks]).cast(pa.large_string())
             texts = both.take(np.where(own, len(table) + own.cumsum() - 1, np.arange(len(table))))
-            table, waiting = (
-                table.set_column(place, table.field(place), texts.cast(table[place].type)),
-                waiting[own.sum() :],
-            )
+            table = table.set_column(place, table.field(place), texts.cast(table[place].type))
+            waiting = waiting[own.sum() :]
         yield table
 
 
@@ -126,14 +123,10 @@ def _by_split(result: ResultView, table: pa.Table) -> Iterator[tuple[str, pa.Tab
         sides = pl.Series(table["assigned_split"])
     else:
         names = [name for name in result.report["columns"]["split"] if name in result.records.fields]
-        values = (
-            pl.Series(as_text(with_inner_columns(table, names)[names[0]]))
-            if names
-            else pl.repeat("", len(table), eager=True)
-        )
-        sides = values.fill_null("").replace(
-            {each: side_of(each, result.settings) for each in values.fill_null("").unique()}
-        )
+        values = pl.repeat("", len(table), eager=True)
+        if names:
+            values = pl.Series(as_text(with_inner_columns(table, names)[names[0]])).fill_null("")
+        sides = values.replace({each: side_of(each, result.settings) for each in values.unique()})
     for side in sides.unique().sort():
         yield side, filtered(table, (sides == side).to_numpy())
 
@@ -159,15 +152,8 @@ def _writer(path: Path, schema: pa.Schema, kind: str, verbatim: bool) -> Iterato
 
 def _plain(column: pa.ChunkedArray, kind: str) -> pa.ChunkedArray:
     """Spell out what the format has no type for."""
-    own, types = column.type, pa.types
-    native = (
-        types.is_integer(own)
-        or types.is_floating(own)
-        or types.is_boolean(own)
-        or types.is_timestamp(own)
-        or types.is_date(own)
-    )
-    nested = types.is_nested(own) and not any(word in str(own) for word in ("binary", "map<", "extension<"))
+    native = any(test(column.type) for test in _NATIVE)
+    nested = pa.types.is_nested(column.type) and not re.search("binary|map<|extension<", str(column.type))
     return column if native or (nested and kind == "jsonl") else as_text(column)
 
 

@@ -32,7 +32,8 @@ def changed_fates(before: Path, after: Path, workers: Workers) -> Iterator[pl.Da
         pl.DataFrame(part).cast({"removed_by": pl.Categorical})
         for part in table_parts(after / "decisions", ["kept", "removed_by"])
     )
-    by_id, met = StringTable(strings_of(ids), workers), np.zeros(len(ids) + 1, np.bool_)
+    by_id = StringTable(strings_of(ids), workers)
+    met = np.zeros(len(ids) + 1, np.bool_)  # an id that is not found, at -1, marks the spare entry
 
     def fates_at(places: np.ndarray) -> pl.DataFrame:
         rows = pa.array(places, mask=places < 0)
@@ -44,7 +45,8 @@ def changed_fates(before: Path, after: Path, workers: Workers) -> Iterator[pl.Da
         )
 
     def compare(part: pa.Table) -> pl.DataFrame:
-        met[places := by_id.find(strings_of(part["id"].combine_chunks()))] = True
+        places = by_id.find(strings_of(part["id"].combine_chunks()))
+        met[places] = True
         earlier = pl.DataFrame(part).rename({name: f"{name}_before" for name in FATE})
         rows = _changed(earlier.hstack(fates_at(places)))
         found = by_id.find(strings_of(rows["canonical_id_before"].to_arrow().cast(pa.large_string())))
@@ -63,10 +65,9 @@ def _column(result: Path, name: str) -> Iterator[pa.Array]:
 
 
 def _changed(both: pl.DataFrame) -> pl.DataFrame:
-    was, now = pl.col("kept_before"), pl.col("kept_after")
-    otherwise = pl.any_horizontal(
-        pl.col(f"{name}_before").ne_missing(pl.col(f"{name}_after")) for name in list(FATE)[1:]
-    )
-    conditions = [was & ~now, ~was & now, ~was & ~now & otherwise, now.is_null(), was.is_null()]
+    was = pl.col("kept_before")
+    now = pl.col("kept_after")
+    differing = (pl.col(f"{name}_before").ne_missing(pl.col(f"{name}_after")) for name in list(FATE)[1:])
+    conditions = [was & ~now, ~was & now, ~was & ~now & pl.any_horizontal(differing), now.is_null(), was.is_null()]
     change = pl.coalesce(pl.when(each).then(pl.lit(kind)) for kind, each in zip(KINDS, conditions, strict=True))
     return both.select("id", change.alias("change"), pl.exclude("id")).drop_nulls("change")

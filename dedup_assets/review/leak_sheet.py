@@ -16,19 +16,21 @@ from dedup_assets.store.records import read_table
 from dedup_assets.store.sheets import LONGEST_CELL, read_sheet
 from dedup_assets.store.verdicts import CLEAN, LEAK, ByPair, pair_key
 
-_DOUBT = ["semantic", "ngram", "field", "substring", "near", "exact"]
+_LAYERS_BY_DOUBT = ["semantic", "ngram", "field", "substring", "near", "exact"]
 _PAIR = re.compile(r"p[0-9a-f]{32}")
 _KEYS = ("item_key", "text_key")
 
 
 def open_pairs(result: Published, count: int, workers: Workers) -> dict[str, list[object]]:
     """Return the columns for the pairs that no person has judged, those that most need it first."""
-    leaks = _leaks(result).filter(
-        pl.col("layer") != "cluster", ~pl.col("judge").fill_null("").str.starts_with("person")
-    )
+    result.require_intact("records/", "evaluation/", "leaks/", "decisions/")
+    leaks = pl.DataFrame(read_table(result.folder / "leaks"))
+    if "verdict" not in leaks.columns:
+        raise DedupError("This result is from an earlier version. Make it again first, with dedup backfill.")
+    leaks = leaks.filter(pl.col("layer") != "cluster", ~pl.col("judge").fill_null("").str.starts_with("person"))
     semantic = pl.col("layer") == "semantic"
     leaks = leaks.sort(
-        pl.col("layer").replace_strict(_DOUBT, range(len(_DOUBT))),
+        pl.col("layer").replace_strict(_LAYERS_BY_DOUBT, range(len(_LAYERS_BY_DOUBT))),
         pl.col("verdict").is_in([LEAK, CLEAN]).fill_null(False),
         pl.when(semantic).then((pl.col("score") - 0.5).abs()).otherwise("score"),
         *_KEYS,
@@ -57,20 +59,16 @@ def read_verdicts(paths: Sequence[Path], name: str | None) -> ByPair:
     """Return the answered rows. A row's own `judge` comes before `name`."""
     found: ByPair = {}
     for row in (row for path in paths for row in read_sheet(path, ["pair", "leak"])):
-        if (answer := row.answer("leak", [LEAK], [CLEAN])) is not None:
-            if not _PAIR.fullmatch(pair := row["pair"].strip()):
-                raise row.fault('the column "pair" has been changed. It must stay as dedup judge wrote it')
-            verdict = LEAK if answer else CLEAN, f"person {row['judge'].strip() or name or ''}".strip()
-            if found.setdefault(pair, verdict)[0] != verdict[0]:
-                raise row.fault("another row has the opposite verdict on this pair")
+        answer = row.answer("leak", [LEAK], [CLEAN])
+        if answer is None:
+            continue
+        pair = row["pair"].strip()
+        if not _PAIR.fullmatch(pair):
+            raise row.fault('the column "pair" has been changed. It must stay as dedup judge wrote it')
+        verdict = LEAK if answer else CLEAN
+        judge = f"person {row['judge'].strip() or name or ''}".strip()
+        if found.setdefault(pair, (verdict, judge))[0] != verdict:
+            raise row.fault("another row has the opposite verdict on this pair")
     if not found:
         raise DedupError('No row has a verdict. Write yes or no under "leak".')
     return found
-
-
-def _leaks(result: Published) -> pl.DataFrame:
-    result.require_intact("records/", "evaluation/", "leaks/", "decisions/")
-    leaks = pl.DataFrame(read_table(result.folder / "leaks"))
-    if "verdict" not in leaks.columns:
-        raise DedupError("This result is from an earlier version. Make it again first, with dedup backfill.")
-    return leaks

@@ -1,8 +1,10 @@
 """Texts to unit vectors, with ONNX Runtime."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import onnxruntime
@@ -10,13 +12,15 @@ from tokenizers import Tokenizer
 
 from dedup_assets.errors import DedupError
 from dedup_assets.kernels.jit import Numbers
-from dedup_assets.runtime.workers import Workers
+from dedup_assets.runtime.workers import Workers, slices
 from dedup_assets.semantic import graphs
 from dedup_assets.semantic.models import Model
 from dedup_assets.semantic.vectors import Vectors, mark_of, unit
 
-_GPU, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
-_CPU_BATCH_TOKENS, _GPU_BATCH_TOKENS = 256, 1 << 16
+_GPU = "CUDAExecutionProvider"
+_CPU = "CPUExecutionProvider"
+_GPU_BATCH_TOKENS = 1 << 16
+_CPU_BATCH_TOKENS = 256
 _MOST_UNKNOWN = 0.1  # of the tokens. A model gives all texts in a script that it lacks the same vector.
 _GPU_FEEDERS = 4  # threads that keep a GPU's queue filled
 
@@ -42,10 +46,11 @@ class Embedder:
     def embed(self, texts: Sequence[str], workers: Workers) -> list[Vectors]:
         """Return a vector for each chunk of each text. A blank text gets zeros, and an unreadable one its mark."""
         by_length: dict[int, list[tuple[Vectors, list[int]]]] = defaultdict(list)
-        cleaned, found = [text.strip().lower() if self._lower else text.strip() for text in texts], list[Vectors]()
+        found: list[Vectors] = []
+        cleaned = [text.strip().lower() if self._lower else text.strip() for text in texts]
         encodings = self._tokenizer.encode_batch(cleaned, add_special_tokens=False, padding=None, truncation=None)
         for text, ids in zip(cleaned, (encoding.ids for encoding in encodings), strict=True):
-            count = -(-len(ids) // self._room)
+            count = math.ceil(len(ids) / self._chunk_tokens)
             if text and (not ids or ids.count(self._unknown) > _MOST_UNKNOWN * len(ids)):
                 found.append(mark_of(text, self.dimensions))
                 continue
@@ -53,12 +58,10 @@ class Embedder:
             for chunk in range(count):
                 own = ids[chunk * len(ids) // count : (chunk + 1) * len(ids) // count]
                 by_length[len(own)].append((found[-1][chunk], own))
-        tasks = [
-            chunks[start : start + step]
-            for length, chunks in sorted(by_length.items(), reverse=True)
-            for step in [max((_GPU_BATCH_TOKENS if self.on_gpu else _CPU_BATCH_TOKENS) // length, 1)]
-            for start in range(0, len(chunks), step)
-        ]
+        batch_tokens = _GPU_BATCH_TOKENS if self.on_gpu else _CPU_BATCH_TOKENS
+        tasks = []
+        for length, chunks in sorted(by_length.items(), reverse=True):
+            tasks += [chunks[rows] for rows in slices(len(chunks), max(batch_tokens // length, 1))]
 
         def run(chunks: list[tuple[Vectors, list[int]]]) -> Vectors:
             return unit(self._run(np.array([[*self._before, *ids, *self._after] for _, ids in chunks])))
@@ -75,21 +78,22 @@ class Embedder:
         unknown = model.described("tokenizer.json")["model"]
         self._unknown = unknown.get("unk_id", self._tokenizer.token_to_id(unknown.get("unk_token") or ""))
         self._lower = model.described("sentence_bert_config.json").get("do_lower_case", False)
-        framed, bare, prefix = (
-            self._tokenizer.encode(text, add_special_tokens=special, padding=None, truncation=None).ids
-            for text, special in (("a", True), ("a", False), (model.prefix.rstrip(), False))
-        )
+        encode = partial(self._tokenizer.encode, padding=None, truncation=None)
+        framed = encode("a", add_special_tokens=True).ids
+        bare = encode("a", add_special_tokens=False).ids
         start = framed.index(bare[0])
-        self._before, self._after = framed[:start] + prefix, framed[start + len(bare) :]
-        self._room = model.most_tokens - len(self._before) - len(self._after)
-        if self._room < model.most_tokens // 2:
+        self._before = framed[:start] + encode(model.prefix.rstrip(), add_special_tokens=False).ids
+        self._after = framed[start + len(bare) :]
+        self._chunk_tokens = model.most_tokens - len(self._before) - len(self._after)
+        if self._chunk_tokens < model.most_tokens // 2:
             raise DedupError(f"semantic.prefix takes over half of the model's {model.most_tokens} tokens.")
 
     def _start(self, half: bool) -> None:
         counted = self.model.pooling[1] or not self.model.prefix
         graph = graphs.sentence_graph(self.model, 0 if counted else len(self._before))
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 4
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4
         providers = [each for each in (_GPU, _CPU) if each in onnxruntime.get_available_providers()] if half else [_CPU]
         self._session = onnxruntime.InferenceSession(
             (graphs.halved(graph) if half else graphs.quantized(graph)).SerializeToString(),

@@ -52,10 +52,12 @@ class _Writer:
 
 def sentence_graph(model: Model, unpooled: int) -> onnx.ModelProto:
     """Return the model in single precision. The first `unpooled` tokens are left out of a mean or maximum."""
-    if odd := [each for each in model.described("modules.json") if not each["type"].endswith(_KNOWN_MODULES)]:
-        raise DedupError(f'The model "{model.name}" has a module that is not supported: {odd[0]["type"]}')
+    for module in model.described("modules.json"):
+        if not module["type"].endswith(_KNOWN_MODULES):
+            raise DedupError(f'The model "{model.name}" has a module that is not supported: {module["type"]}')
     proto = _encoder(model) if model.network.name == WEIGHTS else onnx.load(model.network)
-    add, outputs = _Writer(proto), [each.name for each in proto.graph.output]
+    add = _Writer(proto)
+    outputs = [each.name for each in proto.graph.output]
     if "sentence_embedding" in outputs:
         vectors = "sentence_embedding"
     else:
@@ -72,8 +74,12 @@ def sentence_graph(model: Model, unpooled: int) -> onnx.ModelProto:
 
 
 def quantized(proto: onnx.ModelProto) -> onnx.ModelProto:
-    """Multiply in 8 bits. Each token is scaled by itself, so a vector does not depend on its batch."""
-    add, stored = _Writer(proto), {each.name: each for each in proto.graph.initializer}
+    """Multiply in 8 bits. Each token is scaled by itself, so a vector does not depend on its batch.
+
+    ONNX Runtime's MatMulNBitsQuantizer is as accurate, but doubles the load time and configures the root logger.
+    """
+    add = _Writer(proto)
+    stored = {each.name: each for each in proto.graph.initializer}
     for node in proto.graph.node:
         matrix = stored.get(node.input[1]) if node.op_type == "MatMul" else None
         if matrix and matrix.data_type == TensorProto.FLOAT and len(matrix.dims) == 2 and not matrix.dims[0] % _BLOCK:
@@ -121,30 +127,27 @@ def _encoder(model: Model) -> onnx.ModelProto:
     family = config["model_type"]
     weights = _weights(model, WEIGHTS, "roberta." if family in ("camembert", "xlm-roberta") else f"{family}.")
     ids = helper.make_tensor_value_info("input_ids", TensorProto.INT64, ["rows", "tokens"])
-    proto = helper.make_model(
-        helper.make_graph([], "encoder", [ids], []), opset_imports=[helper.make_opsetid("", 17)], ir_version=9
-    )
-    add, epsilon = _Writer(proto), config.get("layer_norm_eps", 1e-12)
+    graph = helper.make_graph([], "encoder", [ids], [])
+    proto = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9)
+    add = _Writer(proto)
+    epsilon = config.get("layer_norm_eps", 1e-12)
 
     def normalised(one: str, other: str, name: str) -> str:
-        scale, shift = weights[f"{name}.weight"], weights[f"{name}.bias"]
-        return add("LayerNormalization", add("Add", one, other), scale, shift, epsilon=epsilon)
+        summed = add("Add", one, other)
+        return add("LayerNormalization", summed, weights[f"{name}.weight"], weights[f"{name}.bias"], epsilon=epsilon)
 
-    length, first = (
-        add("Shape", ids.name, start=1),
-        0 if family in ("bert", "distilbert") else config["pad_token_id"] + 1,
-    )
+    length = add("Shape", ids.name, start=1)
+    first = 0 if family in ("bert", "distilbert") else config["pad_token_id"] + 1
     positions = weights["embeddings.position_embeddings.weight"][first:]
     positions = positions + weights.get("embeddings.token_type_embeddings.weight", np.zeros(1, np.float32))[0]
     words = add("Gather", weights["embeddings.word_embeddings.weight"], ids.name)
-    state, bias = normalised(words, add("Slice", positions, [0], length), "embeddings.LayerNorm"), []
+    state = normalised(words, add("Slice", positions, [0], length), "embeddings.LayerNorm")
+    bias = []
     if family == "mpnet":
         table = _distance_bias(weights["encoder.relative_attention_bias.weight"], model.most_tokens)
         bias = ["", "", add("Slice", table, [0, 0], add("Concat", length, length, axis=0), [2, 3])]
-    heads, stack = (
-        config.get("num_attention_heads") or config["n_heads"],
-        "transformer" if "n_heads" in config else "encoder",
-    )
+    heads = config.get("num_attention_heads") or config["n_heads"]
+    stack = "transformer" if "n_heads" in config else "encoder"
     for layer in range(config.get("num_hidden_layers") or config["n_layers"]):
         names = [f"{stack}.layer.{layer}.{name}" for name in _LAYERS.get(family, _LAYERS["bert"]).split()]
         projected = (_linear(add, state, weights, name) for name in names[:3])
@@ -159,8 +162,9 @@ def _encoder(model: Model) -> onnx.ModelProto:
 def _distance_bias(by_bucket: Array, length: int) -> Array:
     """MPNet's bias for each head and pair of places: near distances have a bucket each, and far ones share them."""
     ahead = np.arange(length) - np.arange(length)[:, None]
-    half, distance = len(by_bucket) // 2, np.abs(ahead)
+    distance = np.abs(ahead)
+    half = len(by_bucket) // 2
     exact = half // 2
     far = exact + (np.log(np.maximum(distance, 1) / exact) / np.log(128 / exact) * exact + 1e-6).astype(np.int64)
-    buckets = (ahead > 0) * half + np.where(distance < exact, distance, np.minimum(far, half - 1))
+    buckets = np.where(ahead > 0, half, 0) + np.where(distance < exact, distance, np.minimum(far, half - 1))
     return np.asarray(by_bucket[buckets].transpose(2, 0, 1)[None])

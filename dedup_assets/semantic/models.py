@@ -60,10 +60,9 @@ class Model:
         """The ways in which token vectors are pooled, and whether the prefix's tokens count."""
         folders = self.modules("Pooling")
         config = self.described(f"{folders[0]}/config.json") if folders else {}
-        modes = config.get("pooling_mode") or [
-            own for key, own in _POOLINGS.items() if config.get(f"pooling_mode_{key}")
-        ]
-        return [modes] if isinstance(modes, str) else modes or ["mean"], config.get("include_prompt", True)
+        flagged = [mode for key, mode in _POOLINGS.items() if config.get(f"pooling_mode_{key}")]
+        modes = config.get("pooling_mode") or flagged or ["mean"]
+        return [modes] if isinstance(modes, str) else modes, config.get("include_prompt", True)
 
     @property
     def most_tokens(self) -> int:
@@ -86,7 +85,8 @@ def find_model(settings: Semantic) -> Model:
     """Locate a model. The hub is asked only for what its local cache lacks."""
     require_extra()
     if Path(settings.model).is_absolute():
-        name, folder = settings.model, Path(settings.model)
+        name = settings.model
+        folder = Path(name)
         if not folder.is_dir():
             raise DedupError(
                 f"There is no model folder {folder}. Name another with --set semantic.model=NAME_OR_FOLDER"
@@ -135,7 +135,8 @@ def _from_hub(name: str, revision: str | None) -> Path:
     try:
         # The network is fetched last, so a snapshot that has it is whole.
         for each in (WEIGHTS, *_GRAPHS):
-            if isinstance(found := try_to_load_from_cache(name, each, revision=revision), str):
+            found = try_to_load_from_cache(name, each, revision=revision)
+            if isinstance(found, str):
                 folder = Path(found.removesuffix(each))
                 if (folder / "tokenizer.json").is_file() and (folder / "config.json").is_file():
                     return folder

@@ -15,7 +15,8 @@ BLOCK = 1024  # rows that are compared with each other directly
 PARTITIONED_FROM = 8192
 WANTED_RECALL = 0.98  # of made-up pairs right at the threshold. Real ones lie above it, and are found more often.
 _SLACK = 1e-3  # stored vectors are rounded, so the search looks a little under the threshold
-_TRAINED_PER_PARTITION, _TRIAL_PAIRS = 40, 2000
+_TRAINED_PER_PARTITION = 40
+_TRIAL_PAIRS = 2000
 
 
 @dataclass(frozen=True)
@@ -36,10 +37,13 @@ def earlier_neighbours(
     for rows that must not be offered to later blocks, so a cluster of any size takes up one place among the `most`.
     """
     faiss.omp_set_num_threads(workers.threads)
-    index, indexed_scope, floor = None, -1, threshold - _SLACK
+    index = None
+    indexed_scope = -1
+    floor = threshold - _SLACK
     for start in range(0, len(rows), BLOCK):
         places = np.arange(start, min(start + BLOCK, len(rows)))
-        block, own = unit(vectors[rows[places]]), scopes[places]
+        block = unit(vectors[rows[places]])
+        own = scopes[places]
         products = block @ block.T
         later, earlier = np.nonzero(np.tril((products >= floor) & (own == own[:, None]), -1))
         parts = [(later + start, earlier + start, products[later, earlier])]
@@ -55,7 +59,8 @@ def earlier_neighbours(
         if places[-1] + 1 < len(rows) and scopes[places[-1] + 1] == own[-1]:
             if index is None or own[-1] != indexed_scope:
                 whole = rows[scopes.searchsorted(own[-1]) : scopes.searchsorted(own[-1], "right")]
-                index, indexed_scope = new_index(vectors, whole, threshold), own[-1]
+                index = new_index(vectors, whole, threshold)
+                indexed_scope = own[-1]
             added = (own == indexed_scope) & leads[places]
             index.add_with_ids(block[added], places[added])
 
@@ -65,18 +70,22 @@ def new_index(vectors: Vectors, rows: Numbers, threshold: float) -> faiss.Index:
     width = vectors.shape[1]
     if len(rows) < PARTITIONED_FROM:
         return faiss.index_factory(width, "IDMap,Flat", faiss.METRIC_INNER_PRODUCT)
-    count, random = 2 * math.isqrt(len(rows)), np.random.default_rng(0)
+    count = 2 * math.isqrt(len(rows))
+    random = np.random.default_rng(0)
     sample = unit(vectors[np.sort(random.choice(rows, min(_TRAINED_PER_PARTITION * count, len(rows)), replace=False))])
     index = faiss.index_factory(width, f"IVF{count},SQfp16", faiss.METRIC_INNER_PRODUCT)
     lists = faiss.extract_index_ivf(index)
-    lists.cp.spherical, lists.cp.min_points_per_centroid = True, 1
+    lists.cp.spherical = True
+    lists.cp.min_points_per_centroid = 1
     index.train(sample)
 
     # Move some vectors towards others until they are just at the threshold, and see where they land.
     own, towards = (unit(vectors[random.choice(rows, _TRIAL_PAIRS)]) for _ in range(2))
     aside = unit(towards - (own * towards).sum(axis=1, keepdims=True) * own)
-    moved, centres = threshold * own + math.sqrt(1 - threshold**2) * aside, lists.quantizer.reconstruct_n(0, count)
-    closeness, homes = moved @ centres.T, (own @ centres.T).argmax(axis=1)
+    moved = threshold * own + math.sqrt(1 - threshold**2) * aside
+    centres = lists.quantizer.reconstruct_n(0, count)
+    closeness = moved @ centres.T
+    homes = (own @ centres.T).argmax(axis=1)
     needed = (closeness >= np.take_along_axis(closeness, homes[:, None], axis=1)).sum(axis=1)
     lists.nprobe = min(max(4 * int(np.quantile(needed, WANTED_RECALL)), 16), count)
     return index

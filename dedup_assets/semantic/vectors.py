@@ -103,13 +103,12 @@ class CachedModel:
             with closing(_open(path)) as cache:
                 asked = (cache.execute("SELECT key, chunks, vectors FROM vectors WHERE key = ?", [key]) for key in keys)
                 known = {key: unpacked(data, chunks) for rows in asked for key, chunks, data in rows}
-                if missing := {key: row for row, key in enumerate(keys) if key not in known}:
+                missing = {key: row for row, key in enumerate(keys) if key not in known}
+                if missing:
                     made = self._made([texts[row] for row in missing.values()], workers)
                     known |= {key: each.astype(STORED) for key, each in zip(missing, made, strict=True)}
+                    rows = ((key, owners[row], len(known[key]), known[key].tobytes()) for key, row in missing.items())
                     with cache:
-                        rows = (
-                            (key, owners[row], len(known[key]), known[key].tobytes()) for key, row in missing.items()
-                        )
                         cache.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?, ?, ?)", rows)
         except sqlite3.DatabaseError as error:
             raise DedupError(f"Cannot use the vector cache {path}: {error}. It is safe to delete.") from None

@@ -65,9 +65,11 @@ def _nested(layer: Mapping[str, Any]) -> dict[str, Any]:
                 f'"{key}" is not the name of a setting. Quote odd parts: sources."my source".near.threshold'
             ) from None
         innermost = table
-        while isinstance(inner := next(iter(innermost.values())), dict):
-            innermost = inner
-        innermost[next(iter(innermost))] = value
+        name = next(iter(innermost))
+        while isinstance(innermost[name], dict):
+            innermost = innermost[name]
+            name = next(iter(innermost))
+        innermost[name] = value
         tables.append(table)
     return merged(*tables)
 
@@ -75,21 +77,21 @@ def _nested(layer: Mapping[str, Any]) -> dict[str, Any]:
 def _anchored(layer: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Make a layer's paths absolute: those in a file are relative to that file."""
 
+    def absolute(path: str | Path) -> Path:
+        return Path(os.path.abspath(folder / Path(path).expanduser()))
+
     def anchor(table: Any, *keys: str) -> Any:
         if not isinstance(table, Mapping):
             return table
-        return {
-            key: Path(os.path.abspath(folder / Path(value).expanduser()))
-            if key in keys and isinstance(value, str | Path) and isinstance(location(value), Path)
-            else value
-            for key, value in table.items()
-        }
+        named = [key for key in keys if isinstance(table.get(key), str | Path)]
+        return {**table, **{key: absolute(table[key]) for key in named if isinstance(location(table[key]), Path)}}
 
     def anchor_model(rules: Any) -> None:
         """A model is a folder if there is one of that name, and else a name on the hub."""
         semantic = rules.get("semantic") if isinstance(rules, Mapping) else None
-        if isinstance(semantic, dict) and isinstance(model := semantic.get("model"), str | Path) and model:
-            path = Path(os.path.abspath(folder / Path(model).expanduser()))
+        model = semantic.get("model") if isinstance(semantic, dict) else None
+        if semantic and model and isinstance(model, str | Path):
+            path = absolute(model)
             semantic["model"] = str(path if path.is_dir() or str(model).startswith((".", "~")) else model)
 
     for rules in (layer, *(layer["sources"].values() if isinstance(layer.get("sources"), Mapping) else [])):
@@ -106,11 +108,8 @@ def _anchored(layer: dict[str, Any], folder: Path) -> dict[str, Any]:
 def _known_keys(model: type[BaseModel], given: Sequence[str]) -> Iterator[str]:
     """List the dotted keys, taking the names of sources and evaluation sets from `given`."""
     for name, field in model.model_fields.items():
-        inner = [
-            each
-            for each in (field.annotation, *get_args(field.annotation))
-            if isinstance(each, type) and issubclass(each, BaseModel)
-        ]
+        kinds = field.annotation, *get_args(field.annotation)
+        inner = [each for each in kinds if isinstance(each, type) and issubclass(each, BaseModel)]
         if not inner:
             yield name
             continue
@@ -119,24 +118,23 @@ def _known_keys(model: type[BaseModel], given: Sequence[str]) -> Iterator[str]:
 
 
 def _explain(problem: ErrorDetails) -> str:
-    path, value = [part for part in problem["loc"] if isinstance(part, str)], problem["input"]
+    path = [part for part in problem["loc"] if isinstance(part, str)]
+    value = problem["input"]
     if problem["type"] == "extra_forbidden":
         while isinstance(value, Mapping) and value:
             name, value = next(iter(value.items()))
             path.append(name)
-        key, known = ".".join(path), list(_known_keys(Settings, path))
+        key = ".".join(path)
+        known = list(_known_keys(Settings, path))
         close = [each for each in known if each.endswith(f".{key}")] or difflib.get_close_matches(key, known, 1, 0.7)
-        return f"There is no setting {key}. " + (
-            f"Did you mean {' or '.join(close)}?" if close else "See docs/settings.md."
-        )
+        advice = f"Did you mean {' or '.join(close)}?" if close else "See docs/settings.md."
+        return f"There is no setting {key}. {advice}"
     key = ".".join(path)
     if problem["type"] == "model_type":
         return f"{key} is a table of settings, not a value. Set one of its keys: {key}.KEY=VALUE"
-    reason = (
-        "it takes word_Ngram or char_Ngram, such as word_5gram"
-        if path[-1:] == ["shingle"]
-        else problem["msg"].removeprefix("Value error, ")
-    )
+    reason = problem["msg"].removeprefix("Value error, ")
+    if path[-1:] == ["shingle"]:
+        reason = "it takes word_Ngram or char_Ngram, such as word_5gram"
     if key == "resources":
         return f"{reason}."
     shown = "" if isinstance(value, Mapping) or "judge" in path else f" = {value!r}"

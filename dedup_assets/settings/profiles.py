@@ -29,14 +29,13 @@ def over_profile(table: Mapping[str, Any], inherited: Mapping[str, Any]) -> dict
     """
     own = {key: value for key, value in table.items() if key != "profile"}
     profile = tomllib.loads(profile_text(table["profile"])) if "profile" in table else {}
-    result, given = merged(inherited, profile, own), merged(inherited, own).get("scope")
+    result = merged(inherited, profile, own)
+    given = merged(inherited, own).get("scope")
     for key, names in profile.get("scope", {}).items():
         more = given.get(key, []) if isinstance(given, Mapping) else None
         if isinstance(names, list) and isinstance(more, str | list | tuple):
-            result["scope"] = {
-                **result["scope"],
-                key: list(dict.fromkeys([*names, *([more] if isinstance(more, str) else more)])),
-            }
+            added = [more] if isinstance(more, str) else more
+            result["scope"] = {**result["scope"], key: list(dict.fromkeys([*names, *added]))}
     return result
 
 

@@ -1,5 +1,6 @@
 """Files: checksums, links and durable writes."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -12,17 +13,13 @@ import xxhash
 
 from dedup_assets.errors import DedupError
 
-_READ_BYTES = 1 << 20
 _LEAST_BYTES_PER_RECORD = 100  # its summary and its SHA-256 in two tables take more than this
 
 
 def checksum(path: Path) -> str:
     """Hash a file's bytes."""
-    digest, buffer = xxhash.xxh3_128(), memoryview(bytearray(_READ_BYTES))
     with path.open("rb", buffering=0) as file:
-        while size := file.readinto(buffer):
-            digest.update(buffer[:size])
-    return digest.hexdigest()
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def fingerprint(*parts: object) -> str:
@@ -70,7 +67,8 @@ def flush_soon(folder: Path) -> None:
 
 def require_room(folder: Path, records: int) -> None:
     """Refuse at once a run that is certain to fill the disk."""
-    free, needed = shutil.disk_usage(folder).free, _LEAST_BYTES_PER_RECORD * records
+    free = shutil.disk_usage(folder).free
+    needed = _LEAST_BYTES_PER_RECORD * records
     if free < needed:
         raise DedupError(
             f"There is too little disk space: {records:,} records need over {needed / 1e6:,.0f} MB, "

@@ -90,12 +90,8 @@ class Output:
 
     def stored_names(self) -> set[str]:
         """List the snapshots that have stages or results, published or not."""
-        return {
-            folder.name
-            for top in (".work", ".results")
-            for folder in (self.root / top).glob("*")
-            if _NAME.fullmatch(folder.name)
-        }
+        folders = [*self.root.glob(".work/*"), *self.root.glob(".results/*")]
+        return {folder.name for folder in folders if _NAME.fullmatch(folder.name)}
 
     def drop_stages(self, snapshot: str, *needed: Mapping[str, str]) -> None:
         """Delete a snapshot's stages, but for those with these fingerprints."""

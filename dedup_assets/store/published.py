@@ -78,10 +78,8 @@ class Published:
         stated = read_json(folder / MANIFEST)
         if not isinstance(stated, dict) or "format_version" not in stated:
             inside = ", ".join(str(path / name) for name in Output(path).snapshots())
-            raise DedupError(
-                f"{path} is not a published snapshot: it has no readable {MANIFEST}."
-                + (f" Try {inside}" if inside else "")
-            )
+            advice = f" Try {inside}" if inside else ""
+            raise DedupError(f"{path} is not a published snapshot: it has no readable {MANIFEST}.{advice}")
         if stated.get("format_version") != FORMAT_VERSION:
             raise DedupError(
                 f"{path} has store format {stated.get('format_version')}, "
@@ -126,12 +124,10 @@ class Published:
 
     def require_intact(self, *tables: str) -> None:
         """Refuse to build on damaged files."""
-        if damaged := [name for table in tables for name in self.damaged_files(table)]:
-            cure = (
-                "Run it again from its input files"
-                if damaged[0].startswith(SOURCE_TABLES)
-                else "Rebuild it with dedup backfill"
-            )
+        damaged = [name for table in tables for name in self.damaged_files(table)]
+        if damaged:
+            is_source = damaged[0].startswith(SOURCE_TABLES)
+            cure = "Run it again from its input files" if is_source else "Rebuild it with dedup backfill"
             raise DedupError(f'The snapshot "{self.manifest.snapshot}" is damaged at {damaged[0]}. {cure}.')
 
     def damaged_files(self, under: str = "", thorough: bool = False) -> list[str]:
@@ -141,9 +137,8 @@ class Published:
         """
         listed = {name: state for name, state in self.manifest.files.items() if name.startswith(under)}
         tables = {name.partition("/")[0] for name in listed if "/" in name}
-        present = {
-            str(path.relative_to(self.folder)) for table in tables for path in (self.folder / table).glob("*.parquet")
-        }
+        parts = (path for table in tables for path in (self.folder / table).glob("*.parquet"))
+        present = {str(path.relative_to(self.folder)) for path in parts}
         changed = [name for name, state in listed.items() if not _matches(self.folder / name, state, thorough)]
         return sorted([*changed, *present - set(listed)])
 
@@ -163,7 +158,8 @@ def publish(output: Output, folder: Path, manifest: Manifest, workers: Workers) 
 
     def secure(path: Path) -> tuple[str, FileState]:
         flush(path)
-        name, state = str(path.relative_to(folder)), path.stat()
+        name = str(path.relative_to(folder))
+        state = path.stat()
         # The index is derived from the records and is the largest part: its size has to do.
         digest = None if name.startswith("index/") or name == STORE else checksum(path)
         return name, FileState(size=state.st_size, modified=state.st_mtime_ns, checksum=digest)
@@ -173,13 +169,8 @@ def publish(output: Output, folder: Path, manifest: Manifest, workers: Workers) 
     link = output.link(manifest.snapshot)
     if link.is_dir():
         _carry_over(link.resolve(), folder)
-    for path in (
-        folder / MANIFEST,
-        *(each for each in folder.rglob("*") if each.is_dir()),
-        folder,
-        folder.parent,
-        folder.parent.parent,
-    ):
+    inner_folders = filter(Path.is_dir, folder.rglob("*"))
+    for path in (folder / MANIFEST, *inner_folders, folder, folder.parent, folder.parent.parent):
         flush(path)
     next_link = folder.with_name("next")
     remove(next_link)

@@ -23,7 +23,9 @@ SHARD_BYTES = 16 << 20
 SHARD_RECORDS = 1 << 16
 SCHEMA = "schema.arrow"
 ONLY_PART = "part-00000.parquet"
-FILE, FILE_HASH, ATTACHMENTS = "file", "file_sha256", "attachment_hashes"  # columns of documents
+FILE = "file"  # this and the next two are columns of documents
+FILE_HASH = "file_sha256"
+ATTACHMENTS = "attachment_hashes"
 
 
 @dataclass(frozen=True)
@@ -58,12 +60,9 @@ def open_parquet(path: Path, streamed: bool = False, coded: Sequence[str] | None
     A `streamed` one is read a little at a time, and `coded` columns as dictionaries.
     """
     with pa.OSFile(os.fsencode(path)) as file:
+        buffer = 1 << 20 if streamed else 0
         yield pq.ParquetFile(
-            file,
-            read_dictionary=coded,
-            page_checksum_verification=True,
-            pre_buffer=False,
-            buffer_size=1 << 20 if streamed else 0,
+            file, read_dictionary=coded, page_checksum_verification=True, pre_buffer=False, buffer_size=buffer
         )
 
 
@@ -88,7 +87,8 @@ def write_parquet(path: Path, table: pa.Table, plain: Collection[str] = ()) -> N
 
 def part_files(folder: Path) -> list[Path]:
     """List the files of a table, in order."""
-    if not (parts := sorted(folder.glob("*.parquet"))):
+    parts = sorted(folder.glob("*.parquet"))
+    if not parts:
         raise DedupError(f"{folder} has no Parquet file.")
     return parts
 
@@ -109,7 +109,8 @@ def read_table(folder: Path, columns: Sequence[str] | None = None) -> pa.Table:
 
 def with_columns_added(stored: pa.Schema, added: pa.Schema) -> pa.Schema:
     """Join two schemas. A column of the input that has the name of an added one gets the prefix `input_`."""
-    taken, fields = {name.lower() for name in stored.names}, []
+    taken = {name.lower() for name in stored.names}
+    fields = []
     for field in stored:
         name = field.name
         if name.lower() in added.names:
@@ -154,9 +155,8 @@ class Records:
     @cached_property
     def fields(self) -> dict[str, pa.Field]:
         """The columns, and under dotted names the fields of the objects in them."""
-        return {each.name: each for column in self.schema for each in with_inner_fields(column)} | {
-            each.name: each for each in self.schema
-        }
+        inner = [each for column in self.schema for each in with_inner_fields(column)]
+        return {each.name: each for each in [*inner, *self.schema]}
 
     def __len__(self) -> int:
         return int(self.firsts[-1])
@@ -167,14 +167,12 @@ class Records:
             # Parquet takes a dotted name for that field of its column.
             stored = {each.name for column in file.schema_arrow for each in with_inner_fields(column)}
             present = None if columns is None else [name for name in dict.fromkeys(columns) if name in stored]
-            table = with_inner_columns(
-                file.read_row_groups(shard.row_groups, present, use_threads=False), present or []
-            )
-        table = table if present is None else table.select(present)
-        wanted = [
-            name for name in shard.constants if name not in table.column_names and (columns is None or name in columns)
-        ]
-        for name in wanted:
+            table = file.read_row_groups(shard.row_groups, present, use_threads=False)
+            if present is not None:
+                table = with_inner_columns(table, present).select(present)
+        for name in shard.constants:
+            if name in table.column_names or (columns is not None and name not in columns):
+                continue
             added = pa.repeat(shard.constants[name], shard.count if shard.row_groups else 0)
             table = table.append_column(name, added) if table.num_columns else pa.table({name: added})
         return table
@@ -184,7 +182,8 @@ class Records:
         table = self.read(shard, shard.text)
         with reading(shard.origin):
             texts = record_texts(table, shard.text) if table.num_columns else pa.repeat("", shard.count)
-        if texts.nbytes > LONGEST_TEXT and (longest := pc.max(pc.binary_length(texts)).as_py()) > LONGEST_TEXT:
+        longest = pc.max(pc.binary_length(texts)).as_py() if texts.nbytes > LONGEST_TEXT else 0
+        if longest > LONGEST_TEXT:
             raise DedupError(
                 f"{shard.origin} has a text of {longest:,} bytes, and the limit is {LONGEST_TEXT:,}. Split it."
             )

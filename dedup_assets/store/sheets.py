@@ -86,7 +86,8 @@ def read_sheet(path: Path, needed: Sequence[str]) -> list[Row]:
     for name in needed:
         if names.count(name) != 1:
             raise DedupError(f'{path} needs one column "{name}". It has: {", ".join(names)[:300] or "none"}')
-    reader, rows = csv.reader(io.StringIO(text, newline=""), delimiter=mark, strict=True), []
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=mark, strict=True)
+    rows = []
     try:
         for number, cells in enumerate(reader, 1):
             if any(map(str.strip, cells)):

@@ -108,7 +108,6 @@ def _dialogues(lists: pa.Array) -> pa.Array:
     )
     lines = pc.binary_join_element_wise(speaker, _large(":"), _large(""))
     lines = pc.binary_join_element_wise(lines, *others, _large(" "))
-    offsets = np.cumulative_sum(
-        pc.list_value_length(lists).fill_null(0).to_numpy(), dtype=np.int64, include_initial=True
-    )
+    lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
+    offsets = np.cumulative_sum(lengths, dtype=np.int64, include_initial=True)
     return pc.binary_join(pa.LargeListArray.from_arrays(offsets, lines), _large(PART_BREAK))

@@ -19,7 +19,7 @@ from dedup_assets.store.texts import as_text, with_inner_columns
 
 
 @dataclass(frozen=True)
-class _Print:
+class _RecordHashes:
     record: int
     key: str | None
     row: str
@@ -28,18 +28,21 @@ class _Print:
 def describe(records: Records, chosen: Numbers, workers: Workers) -> Tombstones:
     """Return the request that forgets just these records."""
     sizes = sorted(set(pc.binary_length(records.take_texts(chosen, workers)).to_pylist()))
-    prints, going = _prints(records, sizes, workers), set(chosen.tolist())
-    staying = {each.key for each in prints if each.record not in going}
-    keys = {each.key for each in prints if each.record in going and each.key and each.key not in staying}
-    rows = Counter(each.row for each in prints if each.record in going and each.key not in keys)
+    hashes = _hash_records(records, sizes, workers)
+    going = set(chosen.tolist())
+    staying = {each.key for each in hashes if each.record not in going}
+    keys = {each.key for each in hashes if each.record in going and each.key and each.key not in staying}
+    rows = Counter(each.row for each in hashes if each.record in going and each.key not in keys)
     columns = list({(shard.id, *shard.text): (shard.id, shard.text) for shard in records.shards}.values())
     return Tombstones(columns=columns, text_bytes=sizes, keys=sorted(keys), rows=dict(rows))
 
 
 def find_forgotten(records: Records, request: Tombstones, workers: Workers) -> Numbers:
     """Return the records that a request stands for. Of rows that are alike in every column, the first ones go."""
-    keys, rows, found = set(request.keys), Counter(request.rows), []
-    for each in _prints(_as_it_was_read(records, request), request.text_bytes, workers):
+    keys = set(request.keys)
+    rows = Counter(request.rows)
+    found = []
+    for each in _hash_records(_as_it_was_read(records, request), request.text_bytes, workers):
         if each.key in keys or rows[each.row] > 0:
             rows[each.row] -= 1
             found.append(each.record)
@@ -50,7 +53,9 @@ def _as_it_was_read(records: Records, request: Tombstones) -> Records:
     def read_as(shard: Shard) -> Shard:
         names = set(records.read(replace(shard, row_groups=[])).column_names)
         fitting = [(own_id, text) for own_id, text in request.columns if names >= set(text)]
-        own_id, text = (shard.id, shard.text) if (shard.id, shard.text) in fitting or not fitting else fitting[0]
+        if not fitting or (shard.id, shard.text) in fitting:
+            return shard
+        own_id, text = fitting[0]
         return replace(shard, id=own_id, text=text)
 
     return Records(records.folder, list(map(read_as, records.shards)))
@@ -77,34 +82,30 @@ def without(records: Records, gone: Numbers, workers: Workers) -> Records:
         draft.replace(path)
         return shards
 
-    files = [
-        list(numbers) for _, numbers in groupby(range(len(records.shards)), lambda number: records.shards[number].file)
-    ]
+    by_file = groupby(range(len(records.shards)), lambda number: records.shards[number].file)
+    files = [list(numbers) for _, numbers in by_file]
     return Records(records.folder, [shard for shards in workers.map(rewrite, files) for shard in shards])
 
 
-def _prints(records: Records, sizes: Collection[int], workers: Workers) -> list[_Print]:
+def _hash_records(records: Records, sizes: Collection[int], workers: Workers) -> list[_RecordHashes]:
     """Hash the records whose text has one of these lengths."""
 
-    def of_shard(number: int) -> list[_Print]:
+    def of_shard(number: int) -> list[_RecordHashes]:
         shard = records.shards[number]
         mask = np.isin(pc.binary_length(records.texts(shard)).to_numpy(), list(sizes))
         if not mask.any():
             return []
         table = filtered(with_inner_columns(records.read(shard), [*filter(None, [shard.id]), *shard.text]), mask)
         spelled = pa.table(list(map(as_text, table.columns)), names=table.column_names).to_pylist()
-        return [
-            _Print(
-                int(records.firsts[number] + row),
-                _digest([values[shard.id], *map(values.get, shard.text)])
-                if shard.id and values.get(shard.id)
-                else None,
-                _digest({name: value for name, value in values.items() if value is not None}),
-            )
-            for row, values in zip(np.flatnonzero(mask), spelled, strict=True)
-        ]
+        hashes = []
+        for row, values in zip(np.flatnonzero(mask), spelled, strict=True):
+            has_id = shard.id and values.get(shard.id)
+            key = _digest([values[shard.id], *map(values.get, shard.text)]) if has_id else None
+            whole_row = _digest({name: value for name, value in values.items() if value is not None})
+            hashes.append(_RecordHashes(int(records.firsts[number] + row), key, whole_row))
+        return hashes
 
-    return [each for prints in workers.map(of_shard, range(len(records.shards))) for each in prints]
+    return [each for hashes in workers.map(of_shard, range(len(records.shards))) for each in hashes]
 
 
 def _digest(value: object) -> str:

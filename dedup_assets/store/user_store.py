@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,17 +17,16 @@ from dedup_assets.store.stage_files import TABLES, StageOutput
 _NICENESS = 5
 
 
-def _yield_to_others() -> None:
-    if sys.platform == "linux":  # where each thread has a priority of its own
-        os.nice(_NICENESS)
-
-
 class UserStore:
     """One thread does the copying, in what time the stages leave over."""
 
     def __init__(self, folder: Path, memory: int) -> None:
-        self._folder, self._memory, self._stack = folder, memory, ExitStack()
-        self._pool = ThreadPoolExecutor(1, initializer=_yield_to_others)
+        self._folder = folder
+        self._memory = memory
+        self._stack = ExitStack()
+        # Only on Linux has each thread a priority of its own.
+        lower_priority = partial(os.nice, _NICENESS) if sys.platform == "linux" else None
+        self._pool = ThreadPoolExecutor(1, initializer=lower_priority)
         self._copies: dict[Path, Future[None]] = {}
         self._db: Database | None = None
 
@@ -45,7 +45,8 @@ class UserStore:
             self._db.save(name, columns)
         self._db.finish()
         shutil.move(self._folder / TABLES, target)
-        self._copies, self._db = {}, None
+        self._copies = {}
+        self._db = None
 
     def close(self) -> None:
         """Stop, and delete what is unfinished."""

@@ -50,7 +50,8 @@ class Verdicts:
 
     def add_of_people(self, verdicts: Mapping[str, tuple[str, str]]) -> None:
         """Store verdicts, durably. A later one on a pair replaces the earlier."""
-        write_json(path := self.folder / "people.json", self.of_people() | dict(verdicts))
+        path = self.folder / "people.json"
+        write_json(path, self.of_people() | dict(verdicts))
         flush(path)
 
     def of_models(self) -> dict[str, str]:
@@ -74,7 +75,8 @@ class Verdicts:
 
     def set_pins(self, snapshot: str, keys: Collection[str]) -> None:
         """Replace them, durably."""
-        write_json(path := self.folder / "pins" / f"{snapshot}.json", sorted(keys))
+        path = self.folder / "pins" / f"{snapshot}.json"
+        write_json(path, sorted(keys))
         flush(path)
 
     def round(self, snapshot: str) -> int:

@@ -39,9 +39,8 @@ def _parsing(source: Source) -> Iterator[None]:
     except (DedupError, MemoryError, OSError):
         raise
     except Exception as error:
-        raise source.fault(
-            f"it is no valid {source.format} file ({type(error).__name__}: {str(error)[:200]})."
-        ) from None
+        cause = f"{type(error).__name__}: {str(error)[:200]}"
+        raise source.fault(f"it is no valid {source.format} file ({cause}).") from None
 
 
 def read_documents(batch: Sequence[Copies], options: Input, target: Path) -> StoredPieces:
