@@ -120,3 +120,23 @@ def boilerplate(texts, min_records, min_tokens, window=None):
     ]
     witnesses = [number for number, count in enumerate(own_tokens) if count >= min_tokens]
     return [(number, *span) for number, flags in enumerate(recurring(witnesses, 8)) for span in stretches(flags)]
+
+
+def run(texts, sources, threshold, min_tokens=20):
+    """Return each record's canonical record and similarity, where any near copy goes and the longest stays."""
+    plain = [normalize(text) for text in texts]
+    fates, leaders, firsts = {}, [], {}
+    for number in sorted(range(len(texts)), key=lambda number: (-len(plain[number]), number)):
+        first = firsts.setdefault((sources[number], plain[number]), number)
+        if plain[number] and first != number:
+            fates[number] = fates[first][0], fates[first][1] or 1.0
+            continue
+        long = len(tokens(texts[number])) >= min_tokens
+        rivals = [leader for leader in leaders if long and sources[leader] == sources[number]]
+        scores = [similarity(texts[number], texts[leader]) for leader in rivals]
+        if max(scores, default=0) >= threshold:
+            fates[number] = rivals[scores.index(max(scores))], max(scores)
+        else:
+            fates[number] = number, None
+            leaders += [number] if long else []
+    return [fates[number] for number in range(len(texts))]

@@ -12,11 +12,11 @@ import polars as pl
 import pyarrow as pa
 
 from dedup_assets.engine.execution import Execution
-from dedup_assets.engine.pipeline import CHECKS
 from dedup_assets.engine.plan import make_plan
 from dedup_assets.matching.collection import Collection
 from dedup_assets.runtime.workers import Workers
 from dedup_assets.settings import load_settings
+from dedup_assets.stages import PIPELINE
 from dedup_assets.store.output import Output
 from dedup_assets.text.view import View
 
@@ -73,11 +73,11 @@ def command(*arguments, **options):
 
 def carry_out(plan):
     """Do what the Dagster job does, and return the names of the stages that were not reused."""
-    with plan.output.locked(), Execution.open(plan) as run:
-        for name in CHECKS:
+    with plan.output.locked(), Execution.open(PIPELINE, plan) as run:
+        for name in PIPELINE.checks:
             run.check(name)
         run.publish()
-        return run.made
+        return {name for name, stage in run.stages.items() if not stage.reused}
 
 
 @dataclass

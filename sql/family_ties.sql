@@ -5,6 +5,7 @@ WITH ties AS (
         other,
         0 AS preference
     FROM scope_links
+    WHERE NOT refused
     UNION ALL
     SELECT
         record,

@@ -13,6 +13,7 @@ SELECT
     record,
     other,
     'same_file' AS relationship,
-    1::DOUBLE AS similarity
+    1::DOUBLE AS similarity,
+    FALSE AS refused
 FROM firsts
 WHERE record <> other;

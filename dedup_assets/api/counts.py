@@ -26,10 +26,8 @@ def copy_counts(out: str | os.PathLike[str]) -> pl.DataFrame:
     tables = []
     for name, result in reversed(published.items()):
         columns = ["id", "kept", "copy_count", "canonical_id", "canonical_snapshot"]
-        decisions, links = (
-            pl.DataFrame(read_table(result.folder / "decisions", columns)),
-            pl.DataFrame(read_table(result.folder / "links")),
-        )
+        decisions = pl.DataFrame(read_table(result.folder / "decisions", columns))
+        links = pl.DataFrame(read_table(result.folder / "links"))
         received = owed.filter(pl.col("snapshot") == name).group_by("id").agg(pl.col("copies").sum())
         back = links.filter(pl.col("other_snapshot") != name)
         kept = decisions.filter("kept").join(received, on="id", how="left", maintain_order="left")

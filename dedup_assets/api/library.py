@@ -1,4 +1,4 @@
-"""`deduplicate(frame)`: the same stages and checks as the command, without Dagster."""
+"""`deduplicate(frame)`: the same stages and checks as the command, on a frame."""
 
 import os
 import tempfile
@@ -8,25 +8,27 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic
 
-from dedup_assets.checks import suite_process
 from dedup_assets.checks.expectations import output_meets_expectations
-from dedup_assets.corpus.stored_index import FIXED_VIEW
+from dedup_assets.corpus import FIXED_VIEW
 from dedup_assets.engine.execution import Execution, require_passed
-from dedup_assets.engine.pipeline import CHECKS, INPUTS, REPORT
+from dedup_assets.engine.pipeline import INPUTS, REPORT
 from dedup_assets.engine.plan import InputSet, make_plan
 from dedup_assets.readers.frames import Frame, kept_rows, like, to_table, with_column
 from dedup_assets.review.changes import Changes
 from dedup_assets.review.explain import explain
 from dedup_assets.review.export import export
+from dedup_assets.review.output_tables import ADDED_COLUMNS, kept_schema
 from dedup_assets.review.render import notebook_summary, report_page
+from dedup_assets.review.report_samples import SAMPLES_FILE
 from dedup_assets.review.result_view import ResultView
+from dedup_assets.runtime import suite_process
 from dedup_assets.settings import Settings, load_settings
-from dedup_assets.stages.outputs import ADDED_COLUMNS, kept_schema
-from dedup_assets.stages.run_report import EXHIBITS
+from dedup_assets.stages import PIPELINE
 from dedup_assets.store.files import link_tree, read_json
 from dedup_assets.store.output import Output
 from dedup_assets.store.published import Published
 from dedup_assets.store.records import Records, read_table
+from dedup_assets.store.run_record import CheckResult
 
 _TABLES = ("decisions", "links", "passages", "leaks", "evaluation_results", "ignored_phrases")
 
@@ -45,7 +47,7 @@ class Result(Generic[Frame]):
     splits: Frame | None
     report: dict[str, Any]
     _stored: ResultView
-    _checks: Mapping[str, tuple[bool, str]]
+    _checks: Mapping[str, CheckResult]
     _scratch: "tempfile.TemporaryDirectory[str]"  # holds `_stored`, and goes with this object
 
     def explain(self, id: object, other_id: object = None) -> str:
@@ -65,7 +67,7 @@ class Result(Generic[Frame]):
 
     def write_report(self, path: str | os.PathLike[str]) -> None:
         """Write the HTML report."""
-        page = report_page(self.report, read_json(self._stored.folder / EXHIBITS), self._checks)
+        page = report_page(self.report, read_json(self._stored.folder / SAMPLES_FILE), self._checks)
         Path(path).write_text(page, "utf-8", "backslashreplace")
 
     def _repr_html_(self) -> str:
@@ -98,36 +100,31 @@ def deduplicate(
         DedupError: The input or the settings are bad.
         CheckFailedError: The result did not pass its checks.
     """
-    if not isinstance(settings, Settings):
-        settings = (
-            load_settings(overrides=[settings])
-            if isinstance(settings, Mapping)
-            else load_settings(Path(settings) if settings else None)
-        )
+    if isinstance(settings, Mapping):
+        settings = load_settings(overrides=[settings])
+    elif not isinstance(settings, Settings):
+        settings = load_settings(Path(settings) if settings else None)
+    if not isinstance(evaluation, Mapping):
+        evaluation = {} if evaluation is None else {"evaluation": evaluation}
     table = to_table(frame)
-    sets = evaluation if isinstance(evaluation, Mapping) else {} if evaluation is None else {"evaluation": evaluation}
-    items = {name: InputSet.of_table(name, to_table(each)) for name, each in sets.items()}
+    items = {name: InputSet.of_table(name, to_table(each)) for name, each in evaluation.items()}
     with ExitStack() as stack:
         output = Output(Path(out or stack.enter_context(tempfile.TemporaryDirectory(prefix="dedup-"))).absolute())
         stack.enter_context(output.locked())
-        run = stack.enter_context(
-            Execution.open(make_plan(output, snapshot, settings, InputSet.of_table("frame", table), items))
-        )
+        plan = make_plan(output, snapshot, settings, InputSet.of_table("frame", table), items)
+        execution = stack.enter_context(Execution.open(PIPELINE, plan))
         if out:
-            run.publishing = True
+            execution.publishing = True
             suite_process.start()
-        folder = run.build(REPORT).folder
         # The suite describes published files, and would add seconds to a call that publishes none.
-        require_passed(
-            {name: run.check(name) for name, check in CHECKS.items() if out or check is not output_meets_expectations}
-        )
-        published = run.publish() if out else None
+        wanted = [name for name, check in PIPELINE.checks.items() if out or check is not output_meets_expectations]
+        checks = {name: execution.check(name) for name in wanted}
+        require_passed(checks)
+        published = execution.publish() if out else None
+        folder = execution.stages[REPORT].folder
         tables = {name: read_table(folder / name) for name in _TABLES}
-        splits = like(frame, read_table(folder / "splits")) if run.plan.settings.split.asked else None
-        report, names = (
-            read_json((published.folder if published else folder) / "report.json"),
-            kept_schema(table.schema).names[: table.num_columns],
-        )
+        report = read_json((published.folder if published else folder) / "report.json")
+        names = kept_schema(table.schema).names[: table.num_columns]
         kept = kept_rows(frame, tables["decisions"], names, ADDED_COLUMNS.names)
         if report["edited_records"]:
             place = table.column_names.index(report["columns"]["text"][0])
@@ -136,18 +133,18 @@ def deduplicate(
         return Result(
             kept=kept,
             report=report,
-            splits=splits,
+            splits=like(frame, read_table(folder / "splits")) if plan.settings.split.asked else None,
             **{name: like(frame, each) for name, each in tables.items()},
-            _stored=_retained(run, Path(scratch.name), published),
-            _checks={name: (verdict.passed, verdict.finding) for name, verdict in run.observer.verdicts.items()},
+            _stored=_retained(execution, Path(scratch.name), published),
+            _checks=checks,
             _scratch=scratch,
         )
 
 
-def _retained(run: Execution, folder: Path, published: Published | None) -> ResultView:
+def _retained(execution: Execution, folder: Path, published: Published | None) -> ResultView:
     """Link what a result is explained from, since the work folder goes and a later run replaces a published one."""
-    inputs = run.stages[INPUTS]
-    link_tree(run.stages[REPORT].folder, folder)
+    inputs = execution.stages[INPUTS]
+    link_tree(execution.stages[REPORT].folder, folder)
     link_tree(inputs.folder, folder / "records")
-    link_tree(run.stages["normalized_text"].folder / FIXED_VIEW.name, folder / "texts")
+    link_tree(execution.stages["normalized_text"].folder / FIXED_VIEW.name, folder / "texts")
     return ResultView(folder, Records.open(folder / "records", inputs.facts), folder / "texts", published)

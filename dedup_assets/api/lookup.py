@@ -1,27 +1,33 @@
 """New arrivals against everything stored: found through an index, then verified."""
 
+import logging
 import os
-from collections.abc import Iterator, Sequence
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from dedup_assets.corpus.stored_index import FIXED_SCHEME, FIXED_VIEW, StoredIndex
+from dedup_assets.corpus import FIXED_SCHEME, FIXED_VIEW
+from dedup_assets.corpus.stored_index import StoredIndex
+from dedup_assets.corpus.text_sets import LooseTexts
 from dedup_assets.errors import DedupError
-from dedup_assets.kernels.overlap import Test
-from dedup_assets.matching.buckets import ScopedRecords
-from dedup_assets.matching.clustering import Conditions, Matches, near_copies
-from dedup_assets.matching.collection import Collection
-from dedup_assets.matching.copies import exact_copies
-from dedup_assets.matching.minhash import index_bands, is_long_enough
+from dedup_assets.matching.clustering import Matches
+from dedup_assets.matching.minhash import is_long_enough
 from dedup_assets.matching.simhash import SimHashes
 from dedup_assets.readers.columns import Wanted, find_roles
+from dedup_assets.readers.discovery import find_files, identify
 from dedup_assets.readers.frames import to_table
+from dedup_assets.readers.identities import identities
+from dedup_assets.readers.ingest import ingest
+from dedup_assets.rules.pair_rule import PairRule
 from dedup_assets.runtime.workers import Workers
-from dedup_assets.settings import Columns, Settings
+from dedup_assets.settings import Columns, Settings, load_settings
+from dedup_assets.settings.model import location
 from dedup_assets.store.output import Output
 from dedup_assets.store.published import Published
 from dedup_assets.store.records import reading
@@ -41,6 +47,10 @@ _MATCH = pa.schema(
     }
 )
 _FEW_RECORDS = 64  # threads would cost more than they save
+_BATCH_SHARDS = 16
+_SETTABLE = ("columns.text", "columns.id", "input.")
+_INHERITED = {"encoding", "read_as", "unit", "quotes", "furniture"}  # of input.*: these decide what a file's text is
+_log = logging.getLogger(__name__)
 
 
 class Lookup:
@@ -53,12 +63,6 @@ class Lookup:
         self._output = Output(Path(out).absolute()).require()
         self._open: dict[Path, StoredIndex] = {}
         self._workers = Settings().resources.workers()
-
-    @property
-    def columns(self) -> Wanted:
-        """The columns to read: those that the latest snapshot used, or else the usual names."""
-        stated = [index.result.manifest.settings["columns"] for index in self._indexes()]
-        return Wanted(Columns(source="", split=""), likely=Columns(**stated[-1]) if stated else Columns())
 
     def find(self, records: Any, method: Method = "minhash", threshold: float | None = None) -> pl.DataFrame:
         """Return each record's most similar stored record in every snapshot that has a copy of it.
@@ -73,60 +77,69 @@ class Lookup:
             table = pa.table({"text": pa.array([records] if isinstance(records, str) else records, pa.large_string())})
         else:
             table = to_table(records)
-        roles = find_roles(table.column_names, self.columns, "The frame")
+        roles = find_roles(table.column_names, self._wanted(Columns()), "The frame")
         with reading("the frame"):
             ids = as_text(table[roles.id] if roles.id else pa.chunked_array([np.arange(len(table))]))
-            return self.find_texts(ids.combine_chunks(), record_texts(table, roles.text), method, threshold)
+            return self._find_texts(ids.combine_chunks(), record_texts(table, roles.text), method, threshold)
 
-    def find_texts(self, ids: pa.Array, texts: pa.Array, method: Method, threshold: float | None) -> pl.DataFrame:
-        """Do `find` for ids and texts that have been read already."""
+    def find_files(
+        self, inputs: Sequence[str], overrides: Sequence[Mapping[str, Any]], method: Method, threshold: float | None
+    ) -> Iterator[pl.DataFrame]:
+        """Do `find` for the records of files, a batch at a time. They are read as the latest snapshot's were."""
+        if others := [key for each in overrides for key in each if not key.startswith(_SETTABLE)]:
+            raise DedupError(f"A lookup can set only columns.text, columns.id and input.*, not {others[0]}.")
+        inherited = {"input": self._latest_settings().input.model_dump(include=_INHERITED)}
+        settings = load_settings(overrides=overrides, under=inherited)
+        workers = self._workers
+        files = identify(find_files(list(map(location, inputs)), settings.input, [self._output.root]), None, workers)
+        with tempfile.TemporaryDirectory(prefix="dedup-lookup-") as folder:
+            stored = ingest(files, self._wanted(settings.columns), settings.input, Path(folder), workers)
+            for each in stored.rejected:
+                _log.info("Set aside: %s%s: %s", each.file, f", line {each.line}" if each.line else "", each.reason)
+            if not len(stored.records):
+                return
+            ids = identities(stored, workers)[0].ids
+            starts = stored.records.firsts[:-1:_BATCH_SHARDS].tolist()
+            for start, end in zip(starts, [*starts[1:], len(ids)], strict=True):
+                texts = stored.records.take_texts(np.arange(start, end), workers)
+                for name in ids[start:end].filter(pc.equal(pc.utf8_trim_whitespace(texts), "")).to_pylist():
+                    _log.info("%s has no text to look up.", name)
+                yield self._find_texts(ids[start:end], texts, method, threshold)
+
+    def _latest_settings(self) -> Settings:
+        indexes = self._indexes()
+        return indexes[-1].settings if indexes else Settings()
+
+    def _wanted(self, asked: Columns) -> Wanted:
+        """Read the columns that are asked for, or else those that the latest snapshot used, or else the usual ones."""
+        return Wanted(asked.model_copy(update={"source": "", "split": ""}), likely=self._latest_settings().columns)
+
+    def _find_texts(self, ids: pa.Array, texts: pa.Array, method: Method, threshold: float | None) -> pl.DataFrame:
         if method not in ("minhash", "simhash") or not (threshold is None or 0 < threshold <= 1):
             raise DedupError("A lookup's method is minhash or simhash, and its threshold is above 0 and at most 1.")
         workers = self._workers if len(texts) > _FEW_RECORDS else Workers(1, self._workers.memory)
-        arrivals = Collection.of_texts(texts, FIXED_VIEW, None, workers)
         parts = [_MATCH.empty_table()]
-        for index, relationship, found in self._search(arrivals, method, threshold, workers):
-            count, others = len(found.records), index.decisions.take(found.partners)
-            columns = [
-                found.records,
-                ids.take(found.records),
-                others["id"],
-                [index.name] * count,
-                found.similarities,
-                [relationship] * count,
-                others["kept"],
-            ]
-            parts.append(pa.table(columns, schema=_MATCH))
+        for index, relationship, found in self._search(LooseTexts(texts, workers), method, threshold):
+            count = len(found.records)
+            others = index.decisions.take(found.partners)
+            pair = [found.records, ids.take(found.records), others["id"], [index.name] * count]
+            parts.append(pa.table([*pair, found.similarities, [relationship] * count, others["kept"]], schema=_MATCH))
         return pl.DataFrame(pa.concat_tables(parts).sort_by("row").drop_columns("row"))
 
     def _search(
-        self, arrivals: Collection, method: Method, threshold: float | None, workers: Workers
+        self, arrivals: LooseTexts, method: Method, threshold: float | None
     ) -> Iterator[tuple[StoredIndex, str, Matches]]:
-        party = ScopedRecords.unscoped(arrivals, np.arange(len(arrivals)))
-        long = party.where(is_long_enough(arrivals, party.records, FIXED_SCHEME))
-        hashes = SimHashes.build(arrivals, long.records, workers) if method == "simhash" else None
-        keys = hashes.tables if hashes else index_bands(arrivals, long.records, FIXED_SCHEME, workers)
+        collection = arrivals.collection(FIXED_VIEW)
+        everyone = np.arange(len(collection))
+        long = everyone[is_long_enough(collection, everyone, FIXED_SCHEME)]
+        hashes = SimHashes.build(collection, long, arrivals.workers) if method == "simhash" else None
         for index in self._indexes():
-            same = exact_copies(party, index.everything, workers)
+            rule = PairRule.for_lookup(index.settings.rules, threshold)
+            same = rule.same_texts(arrivals, rule.entered(arrivals, everyone), index, index.everything)
             yield index, "same_text", same
-            rest, test = (
-                long.where(~np.isin(long.records, same.records)),
-                Test(FIXED_SCHEME.width, float(threshold or _threshold(index)), 0),
-            )
-            if hashes:
-                theirs = index.simhashes(self._workers)
-                found = near_copies(
-                    rest,
-                    keys,
-                    index.everything,
-                    theirs.tables,
-                    test,
-                    workers,
-                    Conditions(simhashes=(hashes.hashes, theirs.hashes)),
-                )
-            else:
-                found = near_copies(rest, keys, index.everything, index.bands, test, workers)
-            yield index, "near_copy", found
+            rest = rule.entered(arrivals, long[~np.isin(long, same.records)])
+            simhashes = (hashes, index.simhashes) if hashes else None
+            yield index, "near_copy", rule.near_copies(arrivals, rest, index, index.everything, simhashes)
 
     def _indexes(self) -> Sequence[StoredIndex]:
         while True:
@@ -148,9 +161,3 @@ class Lookup:
         index = StoredIndex(Published.open(folder), workers)
         _ = index.decisions  # read now, while the files are sure to be there
         return index
-
-
-def _threshold(index: StoredIndex) -> float:
-    """A threshold that was chosen for other shingles says nothing about these."""
-    near, usual = index.result.manifest.settings["near"], Settings().near
-    return float(near["threshold"]) if near["shingle"] == usual.shingle else usual.threshold

@@ -1,7 +1,8 @@
 """`dedup preview`: what each profile would remove from a sample, the riskiest removals first."""
 
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,8 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from dedup_assets.engine.execution import Execution, Observer
+from dedup_assets.corpus import Inputs
+from dedup_assets.engine.execution import Execution
 from dedup_assets.engine.pipeline import INPUTS, REPORT
 from dedup_assets.engine.plan import InputSet, make_plan
 from dedup_assets.errors import DedupError
@@ -21,6 +23,7 @@ from dedup_assets.review.word_diff import Risk
 from dedup_assets.runtime.workers import Workers
 from dedup_assets.settings import Settings
 from dedup_assets.settings.model import Location
+from dedup_assets.stages import PIPELINE
 from dedup_assets.store.output import Output
 from dedup_assets.store.records import FILE, FILE_HASH, Records, Shard, filtered, read_table
 from dedup_assets.text.view import View
@@ -53,28 +56,49 @@ class Outcome:
     error: str | None = None
 
 
-def preview(
-    inputs: Sequence[Location], profiles: Mapping[str, Settings], size: int, observer: Observer
-) -> Iterator[Outcome]:
+def preview(inputs: Sequence[Location], profiles: Mapping[str, Settings], size: int) -> Iterator[Outcome]:
     """Try each profile on one sample of about `size` records. Nothing is published."""
     with tempfile.TemporaryDirectory(prefix="dedup-preview-") as scratch:
-        output, first = Output(Path(scratch)), next(iter(profiles.values()))
-        with Execution.open(make_plan(output, "whole", first, inputs), observer) as run:
-            stored = run.build(INPUTS)
-            records = Records.open(stored.folder, stored.facts)
-            chosen = _sample(records, size, run.workers)
-            ids, texts = (
-                run.db.read(INPUTS, "id")["id"].take(chosen).to_pylist(),
-                records.take_texts(chosen, run.workers).to_pylist(),
-            )
+        output = Output(Path(scratch))
+        with Execution.open(PIPELINE, make_plan(output, "whole", next(iter(profiles.values())), inputs)) as execution:
+            context = execution.build(INPUTS)
+            records = context.read(Inputs).records
+            chosen = _sample(records, size, context.workers)
+            ids = context.read(Inputs).ids.take(chosen).to_pylist()
+            texts = records.take_texts(chosen, context.workers).to_pylist()
             sample = InputSet.of_table("sample", _rows(records, chosen))
         for name, settings in profiles.items():
             try:
-                with Execution.open(make_plan(output, "sample", settings, sample), observer) as run:
-                    decisions = pl.DataFrame(read_table(run.build(REPORT).folder / "decisions"))
+                with Execution.open(PIPELINE, make_plan(output, "sample", settings, sample)) as execution:
+                    decisions = pl.DataFrame(read_table(execution.build(REPORT).ancestors[REPORT].folder / "decisions"))
                 yield Outcome(name, len(records), len(chosen), _removals(decisions, ids, texts))
             except DedupError as error:
                 yield Outcome(name, len(records), len(chosen), [], str(error))
+
+
+def describe(outcomes: Iterable[Outcome], shown: int) -> Iterator[str]:
+    """Say it in lines of text, with the riskiest removals of each profile."""
+    for place, outcome in enumerate(outcomes):
+        if not place:
+            drawn = (
+                " A sample parts some copies, so a whole run removes more." if outcome.sampled < outcome.records else ""
+            )
+            yield f"Tried on {outcome.sampled:,} of {outcome.records:,} records.{drawn}"
+        if outcome.error:
+            yield f"\n{outcome.profile}: cannot be applied. {outcome.error}"
+            continue
+        removals = outcome.removals
+        kinds = ", ".join(
+            f"{count:,} {kind}" for kind, count in Counter(each.removed_by for each in removals).most_common()
+        )
+        risky = sum(bool(each.differs_in) for each in removals)
+        details = f" ({kinds}); {risky:,} differ in numbers or negations" if kinds else ""
+        yield f"\n{outcome.profile}: removes {len(removals):,}, or {len(removals) / outcome.sampled:.1%}{details}"
+        for each in removals[:shown]:
+            differs = f", differs in {' and '.join(each.differs_in)}" if each.differs_in else ""
+            yield f"  {each.id!r} for {each.canonical_id!r}: {each.removed_by}, {each.similarity:.2f}{differs}"
+            if each.own_words:
+                yield f"    words of its own ({each.own_words:,}): {each.own_text[:100]}"
 
 
 def _sample(records: Records, size: int, workers: Workers) -> Numbers:

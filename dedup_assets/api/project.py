@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from dedup_assets.engine.pipeline import PUBLISHED, fingerprints, is_current
+from dedup_assets.engine.pipeline import PUBLISHED
 from dedup_assets.engine.plan import Plan, make_plan, plan_from_store
 from dedup_assets.errors import DedupError
 from dedup_assets.settings import ProjectSettings, Settings, load_settings
+from dedup_assets.stages import PIPELINE
 from dedup_assets.store.forgotten import Forgotten
 from dedup_assets.store.output import Output, check_snapshot_name, natural_order
 from dedup_assets.store.published import Published
@@ -33,7 +34,7 @@ class Due:
 
 @dataclass(frozen=True)
 class Project:
-    """The settings file is read anew for every job, so a running Dagster follows edits to it."""
+    """The settings file is read anew for every plan, so a running Dagster follows edits to it."""
 
     output: Output
     config: Path | None = None
@@ -63,16 +64,13 @@ class Project:
 
     def arrivals(self) -> dict[str, Path]:
         """List the landing folder's subfolders that hold something."""
-        landing, found = self.settings().project.landing, {}
+        landing = self.settings().project.landing
+        found = {}
         if landing and not landing.is_dir():
             raise DedupError(f"project.landing is {landing}, which is not a folder.")
         for folder in landing.iterdir() if landing else []:
-            if (
-                folder.is_dir()
-                and not folder.name.startswith((".", "_"))
-                and folder != self.output.root
-                and any(folder.iterdir())
-            ):
+            hidden = folder.name.startswith((".", "_")) or folder == self.output.root
+            if folder.is_dir() and not hidden and any(folder.iterdir()):
                 try:
                     found[check_snapshot_name(folder.name)] = folder
                 except DedupError as error:
@@ -80,16 +78,10 @@ class Project:
         return {name: folder for name, folder in found.items() if not Forgotten.read(self.output, name).whole}
 
     def unfinished(self, settling: bool = True) -> dict[str, str]:
-        """Name the arrivals that may be half copied, with the reason.
-
-        Unless `settling`, recent writes are no reason.
-        """
+        """Name the arrivals that may be half copied, with the reason. Recent writes are one only while `settling`."""
         rules = self.settings().project
-        return {
-            name: reason
-            for name, folder in self.arrivals().items()
-            if (reason := _half_copied(folder, rules, settling))
-        }
+        reasons = {name: _half_copied(folder, rules, settling) for name, folder in self.arrivals().items()}
+        return {name: reason for name, reason in reasons.items() if reason}
 
     def snapshots(self, settling: bool = True) -> list[str]:
         """List what can be run, earliest first."""
@@ -103,7 +95,8 @@ class Project:
         Other input paths are never read again: next month's export may lie there by now.
         """
         settings = self.settings()
-        landing, folder = settings.project.landing, self.arrivals().get(snapshot)
+        landing = settings.project.landing
+        folder = self.arrivals().get(snapshot)
         if folder:
             if reason := _half_copied(folder, settings.project, settling=False):
                 raise DedupError(f"{folder} is not complete: {reason}.")
@@ -118,13 +111,13 @@ class Project:
             plan = self.plan(snapshot, skip_checksums=True)
         except (DedupError, OSError):
             return Due(snapshot, "unreadable", "unreadable")
-        if is_current(plan):
+        if PIPELINE.is_current(plan):
             return None
-        before = plan.previous.manifest.inputs.files if plan.previous else None
-        reason: Literal["missing", "changed", "stale"] = (
-            "missing" if before is None else "stale" if before == plan.inputs.stated.files else "changed"
-        )
-        return Due(snapshot, reason, fingerprints(plan)[PUBLISHED])
+        fingerprint = PIPELINE.fingerprints(plan)[PUBLISHED]
+        if not plan.previous:
+            return Due(snapshot, "missing", fingerprint)
+        same_files = plan.previous.manifest.inputs.files == plan.inputs.stated.files
+        return Due(snapshot, "stale" if same_files else "changed", fingerprint)
 
 
 def _half_copied(folder: Path, rules: ProjectSettings, settling: bool) -> str | None:

@@ -4,55 +4,48 @@ from pathlib import Path
 
 import duckdb
 
-from dedup_assets.checks import suite_process
-from dedup_assets.checks.evidence import CheckResult
-from dedup_assets.engine.execution import Execution, Observer
-from dedup_assets.engine.pipeline import CHECKS, CHECKS_READ
-from dedup_assets.engine.plan import outdated_by
-from dedup_assets.engine.reopened import other_snapshots, reopened
+from dedup_assets.engine.execution import SILENT, Execution, Observer
+from dedup_assets.engine.pipeline import CHECK_PARENTS
+from dedup_assets.engine.plan import other_snapshots, outdated_by
 from dedup_assets.errors import DedupError
+from dedup_assets.runtime import suite_process
+from dedup_assets.stages import PIPELINE
 from dedup_assets.store.published import SOURCE_TABLES, Published
+from dedup_assets.store.run_record import CheckResult
 
 _FILES_SHOWN = 3
 
 
-def recheck(path: Path, observer: Observer | None = None) -> dict[str, CheckResult]:
-    """Return every verdict on `DIR/SNAPSHOT`. Nothing under DIR is written."""
+def recheck(path: Path, observer: Observer = SILENT) -> dict[str, CheckResult]:
+    """Return every check's result on `DIR/SNAPSHOT`. Nothing under DIR is written."""
     result = Published.open(path)
-    manifest, damaged = result.manifest, result.damaged_files(thorough=True)
+    damaged = result.damaged_files(thorough=True)
     changed = outdated_by(result, other_snapshots(result))
-    verdicts = {
-        "files_are_intact": CheckResult(
-            not damaged,
-            f"{len(damaged):,} files are missing, changed or added: {', '.join(damaged[:_FILES_SHOWN])}"
-            if damaged
-            else f"{len(manifest.files):,} files",
-        ),
-        "snapshot_is_current": CheckResult(
-            not changed,
-            f"it is stale, since {', '.join(changed)} changed. Rerun it with dedup backfill"
-            if changed
-            else "no snapshot that it depends on has changed",
-        ),
+    damage = {
+        f"{len(damaged):,} files are missing, changed or added: {', '.join(damaged[:_FILES_SHOWN])}": bool(damaged)
     }
-    if not damaged and result.holds_forgotten:
-        verdicts["snapshot_is_current"] = CheckResult(
-            False, "it has records that are to be forgotten. Run dedup backfill"
-        )
+    staleness = {
+        f"it is stale, since {', '.join(changed)} changed. Rerun it with dedup backfill": bool(changed),
+        "it has records that are to be forgotten. Run dedup backfill": not damaged and result.holds_forgotten,
+    }
+    results = {
+        "files_are_intact": CheckResult.of(damage, f"{len(result.manifest.files):,} files"),
+        "snapshot_is_current": CheckResult.of(staleness, "no snapshot that it depends on has changed"),
+    }
     if any(name.startswith(SOURCE_TABLES) for name in damaged):
-        return verdicts | dict.fromkeys(CHECKS, CheckResult(False, "it cannot be recomputed from damaged records"))
-
-    suite_process.start()
-    with reopened(result, observer) as run:
-        run.build(*CHECKS_READ)
-        return verdicts | {name: _judge(run, name, result.folder) for name in CHECKS}
-
-
-def _judge(run: Execution, name: str, folder: Path) -> CheckResult:
-    try:
-        return run.judge(name, folder)
-    except (DedupError, duckdb.Error, KeyError, TypeError, AttributeError) as error:
-        # Files that were changed by hand can lack any key or column.
-        return CheckResult(
-            False, f"the published files cannot be read as they should be ({str(error).splitlines()[0]})"
+        return results | dict.fromkeys(
+            PIPELINE.checks, CheckResult(False, "it cannot be recomputed from damaged records")
         )
+    suite_process.start()
+    with Execution.reopen(PIPELINE, result, observer) as execution:
+        execution.build(*CHECK_PARENTS)
+        return results | {name: _checked(execution, name, result.folder) for name in PIPELINE.checks}
+
+
+def _checked(execution: Execution, name: str, folder: Path) -> CheckResult:
+    try:
+        return execution.check_folder(name, folder)
+    except (DedupError, duckdb.Error, KeyError, TypeError, AttributeError, IndexError) as error:
+        # Files that were changed by hand can lack any key or column, or have more rows.
+        cause = str(error).splitlines()[0]
+        return CheckResult(False, f"the published files cannot be read as they should be ({cause})")

@@ -10,7 +10,7 @@ from scipy.stats import mannwhitneyu
 from dedup_assets.calibration.fitting import Z_WANTED, Fit, Measured, candidates, fewest_accepted
 from dedup_assets.calibration.measuring import measure_lexically, measure_semantically
 from dedup_assets.calibration.pairs_file import LabelledPair
-from dedup_assets.calibration.sample import Stage
+from dedup_assets.calibration.sample import MatchingStage
 from dedup_assets.errors import DedupError
 from dedup_assets.runtime.workers import Workers
 from dedup_assets.semantic.models import find_model
@@ -29,7 +29,7 @@ class UnsupportedError(DedupError):
 class Calibrated:
     """`table` holds the stage's settings. A key with the value None is one to take away."""
 
-    stage: Stage
+    stage: MatchingStage
     fit: Fit
     table: dict[str, Any]
 
@@ -59,7 +59,7 @@ class Calibrated:
 
 
 def calibrate(
-    pairs: Sequence[LabelledPair], stage: Stage, rules: Rules, wanted: float | None, workers: Workers
+    pairs: Sequence[LabelledPair], stage: MatchingStage, rules: Rules, wanted: float | None, workers: Workers
 ) -> Calibrated:
     """Choose the best F1, or the most recall at a `wanted` precision. A threshold alone wins a tie."""
     model = find_model(rules.semantic) if stage == "semantic" and not rules.semantic.column else None
@@ -99,12 +99,12 @@ def calibrate(
     return Calibrated(stage, fit, {"action": "remove", **source, "threshold": None, "calibration": calibration})
 
 
-def _next_sample(stage: Stage, kind: str, low: float, high: float) -> str:
+def _next_sample(stage: MatchingStage, kind: str, low: float, high: float) -> str:
     how = "--stage semantic" if stage == "semantic" else f"--set near.shingle={kind}"
     return f"dedup sample DIR/SNAPSHOT {how} --between {max(low, 0):.2f} {min(high, 1):.2f} --seed 1 --out more.csv"
 
 
-def _require_both_kinds(pairs: Measured, stage: Stage, rules: Rules) -> None:
+def _require_both_kinds(pairs: Measured, stage: MatchingStage, rules: Rules) -> None:
     duplicates = int(pairs.truth.sum())
     others = len(pairs.truth) - duplicates
     if min(duplicates, others) >= FEWEST_OF_EACH:
@@ -131,7 +131,7 @@ def _separates(fit: Fit) -> bool:
     return bool(wins > _LEAST_SEPARATION * passable.sum() * (~truth).sum())
 
 
-def _on_precision(fit: Fit, wanted: float, stage: Stage) -> str:
+def _on_precision(fit: Fit, wanted: float, stage: MatchingStage) -> str:
     curve = fit.curve
     kind = fit.rule.kind
     bounds = np.minimum(curve.precision_bound(Z_WANTED), 1 - 3 / curve.pairs)

@@ -1,6 +1,7 @@
 """Labelled pairs, measured by the same code that a run judges pairs with."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -8,99 +9,82 @@ import pyarrow as pa
 from dedup_assets.calibration.fitting import Measured
 from dedup_assets.calibration.pairs_file import LabelledPair
 from dedup_assets.errors import DedupError
-from dedup_assets.kernels.jit import Numbers, Scores
-from dedup_assets.kernels.overlap import WIDE, Test
-from dedup_assets.matching.collection import Collection
-from dedup_assets.matching.pairs import measure, score_pairs
+from dedup_assets.kernels.jit import Flags, Scores
 from dedup_assets.rules.compared_text import ComparedText
 from dedup_assets.rules.measures import MEASURES, contradict
-from dedup_assets.rules.second_tests import SecondTests
+from dedup_assets.rules.pair_rule import PairRule, Pairs, TextReader
 from dedup_assets.runtime.workers import Workers
 from dedup_assets.semantic.models import Model
 from dedup_assets.semantic.vectors import CachedModel, least_cosine
 from dedup_assets.settings import Rules
-from dedup_assets.stages.sources import view_of
 from dedup_assets.store.texts import PART_BREAK
 
 SHINGLES = [*(f"word_{width}gram" for width in (5, 3, 2, 1)), *(f"char_{width}gram" for width in (10, 7, 5, 4, 3))]
 
 
-def measure_lexically(pairs: Sequence[LabelledPair], rules: Rules, workers: Workers) -> Measured:
+def measure_lexically(labelled: Sequence[LabelledPair], rules: Rules, workers: Workers) -> Measured:
     """Score the pairs under every kind of shingle. Exact copies are left out, since no setting parts them."""
-    readings, count = _readings(pairs, rules), len(pairs)
-    texts = pa.array([each.text for pair in readings for each in pair], pa.large_string())
-    lefts, rights = np.arange(count) * 2, np.arange(count) * 2 + 1
-    collections, similarities, chance, allowed = {}, {}, {}, np.ones(count, np.bool_)
+    pairs = _as_pairs(labelled, workers)
+    strangers = replace(pairs, partners=np.roll(pairs.partners, len(labelled) // 2))
+    similarities, chance = {}, {}
     for shingle in SHINGLES:
-        own = rules.model_copy(update={"near": rules.near.model_copy(update={"shingle": shingle})})
-        view, width = view_of(own), own.near.scheme.width
-        if view not in collections:
-            collections[view] = Collection.of_texts(texts, view, None, workers)
-        collection = collections[view]
-        similarities[shingle] = _jaccard(collection, lefts, rights, width, workers)
-        chance[shingle] = _jaccard(collection, lefts, np.roll(rights, count // 2), width, workers)
-    unfitted = rules.model_copy(update={"near": rules.near.model_copy(update={"confirmation": None})})
-    for row, (left, right) in enumerate(readings):
-        tests = SecondTests(unfitted, PART_BREAK in left.text)
-        allowed[row] = not tests.any or tests.passes(right, left) or tests.passes(left, right)
-    tokens = np.minimum(collection.tokens[lefts], collection.tokens[rights])
-    measured = Measured(*_labels(pairs), allowed, tokens, similarities, chance, _measures(readings))
-    return measured.where((collection.digests[lefts] != collection.digests[rights]).any(axis=1))
+        rule = PairRule.for_fitting(rules, shingle)
+        limits = rule.limits(pairs)
+        similarities[shingle] = limits.thresholds
+        chance[shingle] = rule.similarities(strangers)
+    allowed = _passes_either_way(PairRule.for_fitting(rules, rules.near.shingle), pairs)
+    measures = _measures(_compared(pairs, rules))
+    measured = Measured(*_labels(labelled), allowed, limits.min_tokens, similarities, chance, measures)
+    return measured.where(~rule.judge(pairs).same)
 
 
 def measure_semantically(
-    pairs: Sequence[LabelledPair], rules: Rules, model: Model | None, workers: Workers
+    labelled: Sequence[LabelledPair], rules: Rules, model: Model | None, workers: Workers
 ) -> Measured:
     """Embed the texts. Without a model, the vectors were a column's, and their cosines come from the file."""
-    readings, tests = _readings(pairs, rules), SecondTests(rules, False).for_paraphrases()
+    pairs = _as_pairs(labelled, workers)
+    texts = _compared(pairs, rules)
     if model:
-        parts = [each.text.split(PART_BREAK) for pair in readings for each in pair]
+        parts = [each.text.split(PART_BREAK) for pair in texts for each in pair]
         flat = [part for each in parts for part in each]
         chunks = iter(CachedModel(model).embed(flat, [0] * len(flat), workers))
         vectors = [[next(chunks) for _ in each] for each in parts]
         cosine = np.array(list(map(least_cosine, vectors[::2], vectors[1::2])))
-    elif any(pair.similarity is None for pair in pairs):
+    elif any(pair.similarity is None for pair in labelled):
         raise DedupError(
             'With semantic.column, every pair needs its cosine under "similarity", as dedup sample writes.'
         )
     else:
-        cosine = np.array([pair.similarity for pair in pairs])
-    allowed = np.array(
-        [
-            not contradict(left.wording, right.wording) and (tests.passes(right, left) or tests.passes(left, right))
-            for left, right in readings
-        ]
+        cosine = np.array([pair.similarity for pair in labelled])
+    allowed = _passes_either_way(PairRule.of(rules, "remove", "paraphrase"), pairs)
+    allowed &= [not contradict(left.wording, right.wording) for left, right in texts]
+    kinds = {"cosine": cosine}
+    return Measured(
+        *_labels(labelled), allowed, np.zeros(len(labelled), np.int64), kinds, kinds, kinds | _measures(texts)
     )
-    kinds, tokens = {"cosine": cosine}, np.zeros(len(pairs), np.int64)
-    return Measured(*_labels(pairs), allowed, tokens, kinds, kinds, kinds | _measures(readings))
 
 
-def _labels(pairs: Sequence[LabelledPair]) -> tuple[np.ndarray, Scores]:
-    return np.array([pair.duplicate for pair in pairs]), np.array([pair.weight for pair in pairs], np.float64)
-
-
-def _readings(pairs: Sequence[LabelledPair], rules: Rules) -> list[tuple[ComparedText, ComparedText]]:
+def _as_pairs(labelled: Sequence[LabelledPair], workers: Workers) -> Pairs:
     """A spreadsheet may have changed the line ends, which part a record's columns."""
-
-    def read(text: str) -> ComparedText:
-        return ComparedText(text.replace("\r\n", "\n"), rules.normalize.case == "fold")
-
-    return [(read(pair.left), read(pair.right)) for pair in pairs]
+    texts = [text.replace("\r\n", "\n") for pair in labelled for text in (pair.left, pair.right)]
+    return Pairs.of_texts(pa.array(texts, pa.large_string()), workers)
 
 
-def _measures(readings: Sequence[tuple[ComparedText, ComparedText]]) -> dict[str, Scores]:
+def _passes_either_way(rule: PairRule, pairs: Pairs) -> Flags:
+    return rule.passes_second_tests(pairs) | rule.passes_second_tests(pairs.swapped())
+
+
+def _labels(labelled: Sequence[LabelledPair]) -> tuple[Flags, Scores]:
+    return np.array([pair.duplicate for pair in labelled]), np.array([pair.weight for pair in labelled], np.float64)
+
+
+def _compared(pairs: Pairs, rules: Rules) -> list[tuple[ComparedText, ComparedText]]:
+    read = TextReader(pairs.texts, rules.view)
+    return list(zip(map(read, pairs.records), map(read, pairs.partners), strict=True))
+
+
+def _measures(texts: Sequence[tuple[ComparedText, ComparedText]]) -> dict[str, Scores]:
     return {
-        name: np.array([one(left.wording, right.wording) for left, right in readings], np.float64)
-        for name, one in MEASURES.items()
+        name: np.array([measure(left.wording, right.wording) for left, right in texts], np.float64)
+        for name, measure in MEASURES.items()
     }
-
-
-def _jaccard(collection: Collection, lefts: Numbers, rights: Numbers, width: int, workers: Workers) -> Scores:
-    """Return the highest threshold that each pair passes. Repetitive texts must pass on wide shingles too."""
-    usual, wide = (
-        np.nan_to_num(score_pairs(collection, lefts, collection, rights, Test(each, 0.0), workers)).clip(0)
-        for each in (width, WIDE * width)
-    )
-    sizes = measure(collection, np.arange(len(collection)), width)
-    repetitive = 4 * sizes[:, 1] < sizes[:, 0]
-    return np.where(repetitive[lefts] | repetitive[rights], np.minimum(usual, wide), usual)

@@ -1,48 +1,45 @@
 """report_arithmetic_closes"""
 
-import numpy as np
+from collections import Counter, defaultdict
 
-from dedup_assets.checks.claims import FATES, delivered
-from dedup_assets.checks.evidence import CheckResult, Evidence
-from dedup_assets.stages.run_report import REMOVED_KEYS
+from dedup_assets.checks.written import show_decisions, show_table, written_report
+from dedup_assets.engine.context import StageContext
+from dedup_assets.rules.removals import REMOVALS
+from dedup_assets.store.run_record import CheckResult
 
-_KEYS = ["input_records", *(REMOVED_KEYS[fate] if fate else "output_records" for fate in FATES)]
+_KEYS = {removal.name: removal.report_key for removal in REMOVALS} | {None: "output_records"}
 
 
-def report_arithmetic_closes(evidence: Evidence) -> CheckResult:
+def report_arithmetic_closes(context: StageContext) -> CheckResult:
     """Every input record has one decision, the kept rows are those decided, and the report counts them right."""
-    claims, report, tally = evidence.claims, evidence.report, evidence.claims.tally
-    counts = np.column_stack([claims.fates.sum(axis=1), claims.fates])
-    by_source = {
-        name: {key: count for key, count in zip(_KEYS, own, strict=True) if count}
-        for name, own in zip(evidence.step.sources.names, counts.tolist(), strict=True)
-    }
-    totals = dict(zip(_KEYS, counts.sum(axis=0).tolist(), strict=True))
-    totals["kept_with_copy_count"] = int(np.count_nonzero(claims.copy_counts > 1))
+    report = written_report(context)
+    show_decisions(context)
+    show_table(context, "kept", ["copy_count", "cluster_id"])
+    found = context.db.row("checks/arithmetic", snapshot=context.plan.snapshot)
+    by_source: defaultdict[str | None, Counter[str]] = defaultdict(Counter)
+    for tally in found["tallies"] or []:
+        key = _KEYS.get(tally["removed_by"], "output_records")
+        by_source[tally["source"]].update({"input_records": tally["records"], key: tally["records"]})
+    totals = {key: sum(own[key] for own in by_source.values()) for key in ("input_records", *_KEYS.values())}
     stated = {
         source.get("source"): {key: count for key, count in source.items() if key in totals and count}
         for source in report.get("sources", [])
     }
+    totals["kept_with_copy_count"] = found["kept_with_copy_count"]
     removed = sum(count for key, count in report.items() if key.endswith("_removed"))
-    copies = np.bincount(claims.removed["canonical"].to_numpy() + 1, minlength=len(claims.kept) + 1)[1:]
-    copies += 1
-    copies *= claims.kept
-    return CheckResult.of(
-        {
-            **{
-                f"the report has {key} {report.get(key)}, the rows {count}": report.get(key) != count
-                for key, count in totals.items()
-            },
-            "the report's removals do not lead from its input to its output": report["input_records"] - removed
-            != report["output_records"],
-            "the report's figures per source differ from the rows": stated != by_source,
-            "input records without their own decision": tally.misplaced,
-            "decisions that are both kept and removed, or neither": tally.undecided,
-            "kept/ does not hold exactly the records that were decided kept": delivered(evidence.step, evidence.folder)
-            != (tally.decided_kept, tally.kept_digest),
-            "copy counts that differ from the number of records removed in their favour": int(
-                np.count_nonzero(copies != claims.copy_counts)
-            ),
+    closes = report["input_records"] - removed == report["output_records"]
+    faults = {
+        **{
+            f"the report has {key} {report.get(key)}, the rows {count}": report.get(key) != count
+            for key, count in totals.items()
         },
-        f"{totals['input_records']:,} in, {removed:,} removed, {totals['output_records']:,} out",
+        "the report's removals do not lead from its input to its output": not closes,
+        "the report's figures per source differ from the rows": stated != by_source,
+        "input records without their own decision": found["misplaced"],
+        "decisions that are both kept and removed, or neither": found["undecided"],
+        "kept/ does not hold exactly the records that were decided kept": found["other_rows_kept"],
+        "copy counts that differ from the number of records removed in their favour": found["miscounted"],
+    }
+    return CheckResult.of(
+        faults, f"{totals['input_records']:,} in, {removed:,} removed, {totals['output_records']:,} out"
     )

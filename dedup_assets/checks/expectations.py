@@ -1,33 +1,35 @@
 """output_meets_expectations"""
 
-from dedup_assets.checks import suite_process
-from dedup_assets.checks.evidence import CheckResult, Evidence
-from dedup_assets.stages.outputs import kept_schema
-from dedup_assets.store.records import open_parquet, reading
+from dedup_assets.checks.written import show_decisions
+from dedup_assets.corpus import Inputs
+from dedup_assets.engine.context import StageContext
+from dedup_assets.review.output_tables import ADDED_COLUMNS, kept_schema
+from dedup_assets.rules.removals import RELATIONSHIPS, REMOVALS
+from dedup_assets.runtime import suite_process
+from dedup_assets.store.records import open_parquet, part_files, reading, table_parts
+from dedup_assets.store.run_record import CheckResult
 
-SAMPLE_ROWS = 5000
+SAMPLE_ROWS = 2500  # of each table
 
 
-def output_meets_expectations(evidence: Evidence) -> CheckResult:
-    """The tables pass a Great Expectations suite: totals over all rows, and a sample of the rows themselves."""
-    step, claims = evidence.step, evidence.claims
-    evidence.show_decisions()
-    expected, parts = kept_schema(step.records.schema), []
-    for path in sorted((evidence.folder / "kept").glob("*.parquet")):
+def output_meets_expectations(context: StageContext) -> CheckResult:
+    """The tables pass a Great Expectations suite: their first rows, and totals over all of them."""
+    show_decisions(context)
+    expected = kept_schema(context.read(Inputs).records.schema)
+    totals = context.db.row("checks/totals") | {"kept_rows": 0, "kept_files_with_other_columns": 0}
+    for path in part_files(context.folder / "kept"):
         with reading(str(path)), open_parquet(path) as file:
-            parts.append((file.metadata.num_rows, file.schema_arrow.equals(expected)))
-    totals = {
-        "decided_kept": claims.tally.decided_kept,
-        "repeated_ids": claims.tally.repeated_ids,
-        "rows_with_missing_values": claims.tally.incomplete,
-        "lowest_similarity": claims.similarities[0],
-        "highest_similarity": claims.similarities[1],
-        "kept_rows": sum(rows for rows, _ in parts),
-        "kept_files": len(parts),
-        "kept_files_with_other_columns": sum(not alike for _, alike in parts),
+            totals["kept_rows"] += file.metadata.num_rows
+            totals["kept_files_with_other_columns"] += not file.schema_arrow.equals(expected)
+    samples = {
+        "kept decisions": context.db.run("checks/sample", kept=True, each=SAMPLE_ROWS),
+        "removed decisions": context.db.run("checks/sample", kept=False, each=SAMPLE_ROWS),
+        "kept": next(table_parts(context.folder / "kept", ADDED_COLUMNS.names)),
+        "links": next(table_parts(context.folder / "links")),
+        "leaks": next(table_parts(context.folder / "leaks", ["eval_set", "eval_id", "train_id", "score"])),
     }
-    sample = step.db.run("checks/sample", each=SAMPLE_ROWS // 2)
-    total, failures = suite_process.validate(
-        {"totals": {name: [value] for name, value in totals.items()}, "sample": sample.to_pydict()}
-    )
+    tables = {name: table[:SAMPLE_ROWS].to_pydict() for name, table in samples.items()}
+    tables["totals"] = {name: [value] for name, value in totals.items()}
+    allowed = {"removed_by": [removal.name for removal in REMOVALS], "relationship": list(RELATIONSHIPS)}
+    total, failures = suite_process.validate({"tables": tables, "allowed": allowed})
     return CheckResult.of(dict.fromkeys(failures, True), f"{total} expectations are met")

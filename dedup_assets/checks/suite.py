@@ -2,82 +2,87 @@
 
 import gc
 import json
-import os
 import sys
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any
-from unittest.mock import MagicMock
+
+gc.disable()  # the import makes millions of objects that are never garbage
+
+import great_expectations as gx  # noqa: E402
+import pandas as pd  # noqa: E402
+from great_expectations import expectations as expect  # noqa: E402
+from great_expectations.data_context.types.base import ProgressBarsConfig  # noqa: E402
 
 DECISION_COLUMNS = [
     "id", "source", "split", "file", "row", "cluster_id", "family_id", "canonical_id", "canonical_snapshot",
     "is_canonical", "kept", "removed_by", "relationship", "similarity", "copy_count", "keep_rule",
 ]  # fmt: skip
-REMOVED_BY = ["exact", "near", "containment", "semantic", "earlier_snapshot", "decontam"]
-RELATIONSHIPS = ["same_file", "same_text", "near_copy", "contained", "paraphrase", "leak"]
 
 
-def validator() -> Callable[[dict[str, Any]], tuple[int, list[str]]]:
-    """Load the library and the suites."""
-    os.environ.update(GX_ANALYTICS_ENABLED="false", OPENBLAS_NUM_THREADS="1")
-    # Half of the import goes to backends that it can do without, and to charts and statistics that no suite here uses.
-    spared: dict[str, Any] = dict.fromkeys(["sqlalchemy", "boto3", "botocore", "pyarrow"])
-    sys.modules.update(spared | {name: MagicMock() for name in ("altair", "scipy", "scipy.stats")})
-    import great_expectations as gx
-    import pandas as pd
-    from great_expectations import expectations as expect
-    from great_expectations.data_context.types.base import ProgressBarsConfig
+def suites(allowed: dict[str, list[str]]) -> dict[str, list[Any]]:
+    """Return the expectations of each table. `allowed` has the values that some columns can take."""
 
-    context = gx.get_context(mode="ephemeral")
-    context.variables.progress_bars = ProgressBarsConfig(globally=False)
-    frames = (
-        context.data_sources.add_pandas("output")
-        .add_dataframe_asset("table")
-        .add_batch_definition_whole_dataframe("rows")
-    )
-    suites = {
-        "totals": [
-            expect.ExpectColumnValuesToBeBetween(column="kept_files", min_value=1),
-            expect.ExpectColumnPairValuesToBeEqual(column_A="kept_rows", column_B="decided_kept"),
-            expect.ExpectColumnValuesToBeInSet(column="kept_files_with_other_columns", value_set=[0]),
-            expect.ExpectColumnValuesToBeInSet(column="rows_with_missing_values", value_set=[0]),
-            expect.ExpectColumnValuesToBeInSet(column="repeated_ids", value_set=[0]),
-            expect.ExpectColumnValuesToBeBetween(column="lowest_similarity", min_value=0, strict_min=True),
-            expect.ExpectColumnValuesToBeBetween(column="highest_similarity", max_value=1),
-        ],
-        "sample": [
+    def filled(*columns: str) -> Iterator[Any]:
+        return (expect.ExpectColumnValuesToNotBeNull(column=column) for column in columns)
+
+    def between(column: str, low: float, high: float | None = None) -> Any:
+        return expect.ExpectColumnValuesToBeBetween(column=column, min_value=low, max_value=high)
+
+    def known(column: str) -> Any:
+        return expect.ExpectColumnValuesToBeInSet(column=column, value_set=allowed[column])
+
+    return {
+        "kept decisions": [
             expect.ExpectTableColumnsToMatchOrderedList(column_list=DECISION_COLUMNS),
-            expect.ExpectTableRowCountToBeBetween(min_value=1),
-            expect.ExpectColumnValuesToBeInSet(column="removed_by", value_set=REMOVED_BY),
-            expect.ExpectColumnValuesToBeInSet(column="relationship", value_set=RELATIONSHIPS),
-            expect.ExpectColumnValuesToBeBetween(column="copy_count", min_value=0),
+            expect.ExpectColumnValuesToBeUnique(column="id"),
+            expect.ExpectColumnValuesToBeNull(column="removed_by"),
+            *filled("canonical_id"),
+            between("copy_count", 1),
+        ],
+        "removed decisions": [
+            *filled("removed_by", "relationship"),
+            known("removed_by"),
+            known("relationship"),
+            expect.ExpectColumnValuesToBeInSet(column="is_canonical", value_set=[False]),
+            between("copy_count", 0, 0),
+        ],
+        "kept": [*filled("cluster_id"), between("copy_count", 1)],
+        "links": [*filled("id", "other_id"), known("relationship"), between("similarity", 0, 1)],
+        "leaks": [*filled("eval_id", "train_id"), between("score", 0, 1)],
+        "totals": [
+            expect.ExpectColumnPairValuesToBeEqual(column_A="kept_rows", column_B="decided_kept"),
+            between("kept_files_with_other_columns", 0, 0),
+            between("rows_with_missing_values", 0, 0),
+            between("repeated_ids", 0, 0),
+            expect.ExpectColumnValuesToBeBetween(column="lowest_similarity", min_value=0, strict_min=True),
+            between("highest_similarity", 0, 1),
         ],
     }
-    built = {name: gx.ExpectationSuite(name, expectations) for name, expectations in suites.items()}
-
-    def validate(tables: dict[str, Any]) -> tuple[int, list[str]]:
-        batches = {
-            name: frames.get_batch({"dataframe": pd.DataFrame(columns)}).validate(built[name])
-            for name, columns in tables.items()
-        }
-        results = [result for batch in batches.values() for result in batch.results]
-        failed = [result.expectation_config for result in results if not result.success and result.expectation_config]
-        return len(results), [
-            f"{each.type} fails on {each.kwargs.get('column') or each.kwargs.get('column_A') or 'decisions'}"
-            for each in failed
-        ]
-
-    return validate
 
 
 def main() -> None:
     """Answer until the input is closed."""
     answers, sys.stdout = sys.stdout, sys.stderr
-    gc.disable()
-    validate = validator()
+    context = gx.get_context(mode="ephemeral")
+    context.variables.progress_bars = ProgressBarsConfig(globally=False)
+    frames = context.data_sources.add_pandas("output").add_dataframe_asset("table")
+    batches = frames.add_batch_definition_whole_dataframe("rows")
     gc.freeze()
     gc.enable()
-    for line in sys.stdin:
-        print(json.dumps(validate(json.loads(line))), file=answers, flush=True)
+    for request in map(json.loads, sys.stdin):
+        total = 0
+        failures = []
+        for name, expectations in suites(request["allowed"]).items():
+            frame = pd.DataFrame(request["tables"][name])
+            if frame.empty:
+                continue
+            total += len(expectations)
+            for result in (
+                batches.get_batch({"dataframe": frame}).validate(gx.ExpectationSuite(name, expectations)).results
+            ):
+                if not result.success and (config := result.expectation_config):
+                    failures.append(f"{config.type} fails on {config.kwargs.get('column', 'the columns')} of {name}")
+        print(json.dumps([total, failures]), file=answers, flush=True)
 
 
 if __name__ == "__main__":

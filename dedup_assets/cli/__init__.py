@@ -8,23 +8,7 @@ import sys
 
 import typer
 
-from dedup_assets.cli import (
-    backfill,
-    calibrate,
-    check,
-    counts,
-    explain,
-    export,
-    forget,
-    judge,
-    lookup,
-    pin,
-    preview,
-    run,
-    sample,
-    split,
-    ui,
-)
+from dedup_assets.cli import choosing, reviewing, running, snapshots
 from dedup_assets.cli.terminal import Notices, complain, exit_status
 
 app = typer.Typer(
@@ -34,26 +18,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (
-    run.run,
-    check.check,
-    explain.explain,
-    explain.diff,
-    export.export,
-    pin.pin,
-    preview.preview,
-    preview.profile,
-    sample.sample,
-    calibrate.calibrate,
-    judge.judge,
-    split.split,
-    ui.ui,
-    backfill.backfill,
-    lookup.lookup,
-    counts.counts,
-    forget.forget,
-):
-    app.command()(command)
+for commands in (running, reviewing, choosing, snapshots):
+    app.add_typer(commands.app)
 
 
 def main() -> None:

@@ -1,7 +1,7 @@
-"""A job: everything that one snapshot's result depends on, gathered before any stage runs."""
+"""A plan: everything that one snapshot's result depends on, gathered before any stage runs."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from uuid import uuid4
@@ -12,7 +12,7 @@ from dedup_assets.errors import DedupError
 from dedup_assets.readers.discovery import InputFile, find_files, identify
 from dedup_assets.semantic import require_extra
 from dedup_assets.semantic.models import Model, find_model
-from dedup_assets.settings import Settings
+from dedup_assets.settings import Rules, Settings
 from dedup_assets.settings.model import Input, Location, Split
 from dedup_assets.store.files import fingerprint
 from dedup_assets.store.forgotten import Forgotten
@@ -32,7 +32,7 @@ class InputSet:
 
     @classmethod
     def of_table(cls, name: str, table: pa.Table) -> "InputSet":
-        """Deliver a table from memory. It counts as new each time."""
+        """Take a table from memory. It counts as new each time."""
         file = InputFile(name, uuid4().hex, table)
         return cls(InputListing(patterns=[], files={name: file.checksum}), [file])
 
@@ -57,8 +57,18 @@ class Plan:
 
     @property
     def neighbours(self) -> Neighbours:
-        """What this job takes from the other snapshots."""
+        """What this plan takes from the other snapshots."""
         return neighbours_of(self.snapshot, self.settings, self.others)
+
+    def per_source(self, read: Callable[[Rules], object]) -> object:
+        """Read the top-level rules, and those of each source where they differ."""
+        usual = read(self.settings)
+        by_source = {name: read(rules) for name, rules in self.settings.sources.items()}
+        return [usual, {name: own for name, own in by_source.items() if own != usual}]
+
+    def rule_tables(self, *names: str) -> object:
+        """Read whole tables of the rules, for every source."""
+        return self.per_source(lambda rules: rules.model_dump(mode="json", include=set(names)))
 
 
 def neighbours_of(snapshot: str, settings: Settings, others: Mapping[str, Published]) -> Neighbours:
@@ -80,10 +90,17 @@ def published_snapshots(output: Output) -> dict[str, Published]:
     return {name: found for name in output.snapshots() if (found := Published.find(output, name))}
 
 
+def other_snapshots(result: Published) -> dict[str, Published]:
+    """Open the results that lie beside one."""
+    others = published_snapshots(result.output) if result.output else {}
+    return {name: other for name, other in others.items() if name != result.manifest.snapshot}
+
+
 def outdated_by(result: Published, others: Mapping[str, Published]) -> list[str]:
     """Name the snapshots that have changed, come or gone since a result took them into account."""
     manifest = result.manifest
-    then, now = manifest.neighbours, neighbours_of(manifest.snapshot, settings_of(result), others)
+    then = manifest.neighbours
+    now = neighbours_of(manifest.snapshot, settings_of(result), others)
     changed = (then.kept.items() ^ now.kept.items()) | (then.held_out.items() ^ now.held_out.items())
     return sorted({name for name, _ in changed}, key=natural_order)
 
@@ -109,27 +126,27 @@ def make_plan(
 ) -> Plan:
     """Find and checksum the files. Evaluation sets come from the settings, unless `evaluation` has them.
 
-    A `hurried` plan tells whether a run is needed, without reading large files. It is not for running.
+    With `skip_checksums`, large files are not read: such a plan only tells whether a run is needed.
     """
+    evaluation = evaluation or {}
     published = published_snapshots(output)
     previous = Published.find(output, snapshot)
     paths = {name: each.path for name, each in settings.eval.items() if each.path}
-    if pathless := [name for name in settings.eval if name not in paths and name not in (evaluation or {})]:
+    if pathless := [name for name in settings.eval if name not in paths and name not in evaluation]:
         raise DedupError(f"eval.{pathless[0]}.path must be set.")
-    sets = {
-        name: _deliver([path], [output.root], output, settings, for_evaluation(settings.input), skip_checksums)
-        for name, path in paths.items()
-        if name not in (evaluation or {})
-    }
+
+    def listed(patterns: Sequence[Location], excluded: Sequence[Location], options: Input) -> InputSet:
+        found = find_files(patterns, options, [output.root, *excluded])
+        stated = sorted(os.path.abspath(each) if isinstance(each, Path) else each for each in patterns)
+        known_checksums = output.checksums / f"{fingerprint(stated)}.json"
+        files = identify(found, known_checksums, settings.resources.workers(), skip_checksums)
+        checksums = {file.name: file.checksum for file in files}
+        return InputSet(InputListing(patterns=stated, files=checksums, skipped=found.skipped), files)
+
+    options = for_evaluation(settings.input)
+    sets = {name: listed([path], [], options) for name, path in paths.items() if name not in evaluation}
     if not isinstance(inputs, InputSet):
-        inputs = _deliver(
-            inputs,
-            [output.root, *paths.values(), *filter(None, [settings.decontam.allowlist])],
-            output,
-            settings,
-            settings.input,
-            skip_checksums,
-        )
+        inputs = listed(inputs, [*paths.values(), *filter(None, [settings.decontam.allowlist])], settings.input)
     others = {name: other for name, other in published.items() if name != snapshot}
     split_lasts = bool(previous and previous.manifest.split_lasts and not settings.split.asked)
     if previous and split_lasts:
@@ -139,7 +156,7 @@ def make_plan(
         snapshot,
         settings,
         inputs,
-        sets | dict(evaluation or {}),
+        sets | dict(evaluation),
         previous,
         others,
         Forgotten.read(output, snapshot),
@@ -152,7 +169,7 @@ def make_plan(
 
 
 def _allowlist(settings: Settings, stored: Published | None) -> str:
-    """A job that is planned from its store uses the stored list, if the file has gone."""
+    """A plan that is made from the store uses the stored list, if the file has gone."""
     path = settings.decontam.allowlist
     if path and stored and not path.exists() and path == settings_of(stored).decontam.allowlist:
         path = stored.folder / ALLOWLIST
@@ -185,7 +202,8 @@ def plan_from_store(
     previous = Published.find(output, snapshot)
     if previous is None:
         raise DedupError(f'{output.root} has no result for the snapshot "{snapshot}". Make one with dedup run.')
-    before, manifest = settings_of(previous), previous.manifest
+    before = settings_of(previous)
+    manifest = previous.manifest
     # A split that lasts is not the settings' own: planning adds it.
     settings = settings or (before.model_copy(update={"split": Split()}) if manifest.split_lasts else before)
     if (settings.columns, settings.input) != (before.columns, before.input):
@@ -204,21 +222,3 @@ def plan_from_store(
 def for_evaluation(options: Input) -> Input:
     """An evaluation set is read whole or not at all, since a skipped item would clear its leaks."""
     return Input(encoding=options.encoding, read_as=options.read_as, quotes=options.quotes, furniture=options.furniture)
-
-
-def _deliver(
-    patterns: Sequence[Location],
-    excluded: Sequence[Location],
-    output: Output,
-    settings: Settings,
-    options: Input,
-    skip_checksums: bool,
-) -> InputSet:
-    found = find_files(patterns, options, excluded)
-    stated = sorted(os.path.abspath(each) if isinstance(each, Path) else each for each in patterns)
-    files = identify(
-        found, output.checksums / f"{fingerprint(stated)}.json", settings.resources.workers(), skip_checksums
-    )
-    return InputSet(
-        InputListing(patterns=stated, files={file.name: file.checksum for file in files}, skipped=found.skipped), files
-    )

@@ -4,10 +4,8 @@ import numpy as np
 
 from dedup_assets.kernels import overlap
 from dedup_assets.kernels.jit import Flags, Numbers, Scores
-from dedup_assets.kernels.overlap import FAILED, Test
-from dedup_assets.matching.bands import Scheme
+from dedup_assets.kernels.overlap import Test
 from dedup_assets.matching.collection import Collection
-from dedup_assets.matching.minhash import is_long_enough
 from dedup_assets.runtime.workers import Workers
 
 
@@ -16,6 +14,12 @@ def measure(collection: Collection, records: Numbers, width: int) -> Numbers:
     sizes = np.empty((len(records), 3), np.int64)
     overlap.measure(collection.texts, records, width, collection.longest(records), sizes)
     return sizes
+
+
+def is_repetitive(collection: Collection, records: Numbers, width: int) -> Flags:
+    """Flag the records of which under a quarter of the shingles are distinct."""
+    sizes = measure(collection, records, width)
+    return 4 * sizes[:, 1] < sizes[:, 0]
 
 
 def score_pairs(
@@ -49,22 +53,3 @@ def score_pairs(
     for pairs, found in zip(tasks, workers.spread(score, given, len(tasks)), strict=True):
         scores[pairs] = found
     return scores
-
-
-def rescore(
-    collection: Collection,
-    records: Numbers,
-    others: Collection,
-    partners: Numbers,
-    scheme: Scheme | None,
-    test: Test,
-    workers: Workers,
-) -> tuple[Scores, Flags]:
-    """Judge pairs afresh, as exact copies or, given a scheme, by the test. Return the scores, and which are exact."""
-    same = collection.same_texts(records, others, partners) & (collection.characters[records] > 0)
-    scores = np.where(same, 1.0, FAILED)
-    if scheme:
-        near = np.flatnonzero(~same)
-        near = near[is_long_enough(collection, records[near], scheme) & is_long_enough(others, partners[near], scheme)]
-        scores[near] = score_pairs(collection, records[near], others, partners[near], test, workers)
-    return scores, same

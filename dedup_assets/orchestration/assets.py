@@ -1,37 +1,23 @@
-"""One asset for each stage, and the checks on the report. They only wire: the work is in `Execution`."""
+"""One asset for each stage, and the checks on the report. They only wire: the work is in the resource."""
 
 from typing import Any
 
-from dagster import (
-    AssetCheckResult,
-    AssetChecksDefinition,
-    AssetCheckSeverity,
-    AssetExecutionContext,
-    AssetsDefinition,
-    AssetSpec,
-    DataVersion,
-    DynamicPartitionsDefinition,
-    MaterializeResult,
-    MetadataValue,
-    ResourceParam,
-    asset,
-    asset_check,
-)
+import dagster as dg
 
-from dedup_assets.engine.execution import Execution
-from dedup_assets.engine.pipeline import CHECKS, PUBLISHED, REPORT, STAGES, Stage
+from dedup_assets.engine.pipeline import PUBLISHED, REPORT, Stage
 from dedup_assets.engine.plan import made_stale
-from dedup_assets.orchestration.metadata import stage_metadata
-from dedup_assets.orchestration.resources import REQUEST
+from dedup_assets.orchestration.resources import REQUEST, Run
+from dedup_assets.stages import PIPELINE
 from dedup_assets.store.published import PAGE
+from dedup_assets.store.run_record import StageSummary
 
 SNAPSHOTS = "snapshots"
-snapshots = DynamicPartitionsDefinition(name=SNAPSHOTS)
+snapshots = dg.DynamicPartitionsDefinition(name=SNAPSHOTS)
 _GROUP = "dedup"
 
 
-def _stage_asset(stage: Stage) -> AssetsDefinition:
-    @asset(
+def _stage_asset(stage: Stage) -> dg.AssetsDefinition:
+    @dg.asset(
         name=stage.name,
         description=stage.description,
         deps=stage.parents or [REQUEST],
@@ -40,26 +26,39 @@ def _stage_asset(stage: Stage) -> AssetsDefinition:
         group_name=_GROUP,
         kinds={"duckdb"},
     )
-    def materialize(run: ResourceParam[Execution]) -> MaterializeResult[Any]:
-        run.build(stage.name)
-        return MaterializeResult(
-            data_version=DataVersion(run.fingerprints[stage.name]), metadata=stage_metadata(run, stage.name)
-        )
+    def materialize(run: dg.ResourceParam[Run]) -> dg.MaterializeResult[Any]:
+        metadata = _metadata(stage.name, run.build(stage.name))
+        return dg.MaterializeResult(data_version=dg.DataVersion(run.fingerprints[stage.name]), metadata=metadata)
 
     return materialize
 
 
-def _report_check(name: str) -> AssetChecksDefinition:
-    @asset_check(asset=REPORT, name=name, description=CHECKS[name].__doc__, blocking=True, partitions_def=snapshots)
-    def evaluate(run: ResourceParam[Execution]) -> AssetCheckResult:
-        verdict = run.check(name)
-        severity = AssetCheckSeverity.ERROR if verdict.blocking else AssetCheckSeverity.WARN
-        return AssetCheckResult(passed=verdict.passed, severity=severity, metadata={"finding": verdict.finding})
+def _metadata(name: str, summary: StageSummary) -> dict[str, Any]:
+    """The preview is a table, not Markdown: users' ids and names then stay text."""
+    schema = dg.TableSchema([dg.TableColumn(*column) for column in summary.column_types.items()])
+    return {
+        **summary.counts,
+        "seconds": summary.seconds,
+        "reused": summary.reused,
+        "dagster/row_count": summary.rows,
+        "dagster/table_name": name,
+        "preview": dg.MetadataValue.table(list(map(dg.TableRecord, summary.preview)), schema),
+    }
+
+
+def _report_check(name: str) -> dg.AssetChecksDefinition:
+    @dg.asset_check(
+        asset=REPORT, name=name, description=PIPELINE.checks[name].__doc__, blocking=True, partitions_def=snapshots
+    )
+    def evaluate(run: dg.ResourceParam[Run]) -> dg.AssetCheckResult:
+        result = run.check(name)
+        severity = dg.AssetCheckSeverity.ERROR if result.blocking else dg.AssetCheckSeverity.WARN
+        return dg.AssetCheckResult(passed=result.passed, severity=severity, metadata={"finding": result.finding})
 
     return evaluate
 
 
-@asset(
+@dg.asset(
     name=PUBLISHED,
     deps=[REPORT],
     partitions_def=snapshots,
@@ -67,29 +66,30 @@ def _report_check(name: str) -> AssetChecksDefinition:
     group_name=_GROUP,
     kinds={"parquet", "duckdb"},
 )
-def _published_snapshot(context: AssetExecutionContext, run: ResourceParam[Execution]) -> MaterializeResult[Any]:
+def _published_snapshot(context: dg.AssetExecutionContext, run: dg.ResourceParam[Run]) -> dg.MaterializeResult[Any]:
     """The folder that users read, swapped in with one rename once every check has passed."""
-    result, output = run.publish(), run.plan.output
-    stale = made_stale(output, run.plan.snapshot)
+    result = run.publish()
+    output = result.require_output()
+    stale = made_stale(output, result.manifest.snapshot)
     if stale:
         context.log.warning("These snapshots are now stale: %s", ", ".join(stale))
     metadata: dict[str, Any] = {
-        "path": MetadataValue.path(str(output.link(run.plan.snapshot))),
-        "report": MetadataValue.url((output.link(run.plan.snapshot) / PAGE).as_uri()),
+        "path": dg.MetadataValue.path(str(output.link(result.manifest.snapshot))),
+        "report": dg.MetadataValue.url((output.link(result.manifest.snapshot) / PAGE).as_uri()),
         "files": len(result.manifest.files),
         "bytes": sum(state.size for state in result.manifest.files.values()),
         "made_stale": ", ".join(stale),
     }
-    return MaterializeResult(data_version=DataVersion(run.fingerprints[PUBLISHED]), metadata=metadata)
+    return dg.MaterializeResult(data_version=dg.DataVersion(run.fingerprints[PUBLISHED]), metadata=metadata)
 
 
-def all_assets() -> list[AssetsDefinition | AssetSpec]:
+def all_assets() -> list[dg.AssetsDefinition | dg.AssetSpec]:
     """List the assets, from what is asked for to what is published."""
     about = "The input files, settings and other snapshots that a snapshot should be made from."
-    request = AssetSpec(REQUEST, description=about, partitions_def=snapshots, group_name=_GROUP)
-    return [request, *map(_stage_asset, STAGES.values()), _published_snapshot]
+    request = dg.AssetSpec(REQUEST, description=about, partitions_def=snapshots, group_name=_GROUP)
+    return [request, *map(_stage_asset, PIPELINE.stages.values()), _published_snapshot]
 
 
-def all_checks() -> list[AssetChecksDefinition]:
+def all_checks() -> list[dg.AssetChecksDefinition]:
     """List the blocking checks."""
-    return list(map(_report_check, CHECKS))
+    return list(map(_report_check, PIPELINE.checks))

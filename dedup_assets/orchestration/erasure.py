@@ -8,8 +8,8 @@ from dagster import DagsterEventType, DagsterInstance, DagsterRun, TableMetadata
 
 from dedup_assets.orchestration.assets import SNAPSHOTS
 from dedup_assets.orchestration.instance import open_instance
-from dedup_assets.orchestration.metadata import CELL_CHARACTERS
 from dedup_assets.orchestration.resources import PARTITION_TAG
+from dedup_assets.review.stage_summary import CELL_CHARACTERS
 from dedup_assets.store.files import remove
 from dedup_assets.store.output import Output
 
@@ -21,7 +21,8 @@ def erase_runs(output: Output, snapshots: Collection[str], ids: Collection[str],
     """
     if not output.dagster_home.exists():
         return
-    cells, logs = {name[:CELL_CHARACTERS] for name in (*ids, *dropped)}, output.dagster_home / "history" / "runs"
+    cells = {name[:CELL_CHARACTERS] for name in (*ids, *dropped)}
+    logs = output.dagster_home / "history" / "runs"
     with open_instance(output) as instance:
         finished = [run for run in instance.get_runs() if run.is_finished]
         erased = {

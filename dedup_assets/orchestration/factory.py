@@ -1,23 +1,18 @@
 """One factory builds the definitions, for the UI and for runs in this process alike."""
 
 import warnings
-from collections.abc import Callable
 
 from dagster import BetaWarning, Definitions, PreviewWarning, define_asset_job, in_process_executor
 
 from dedup_assets.api.project import Project
-from dedup_assets.engine.execution import Observer
-from dedup_assets.engine.plan import Plan
 from dedup_assets.orchestration.assets import all_assets, all_checks
 from dedup_assets.orchestration.automation import JOB, arrivals_sensor, backfill_schedule
 from dedup_assets.orchestration.instance import OUT_TAG
 from dedup_assets.orchestration.resources import run_resource
 
 
-def build_definitions(
-    project: Project, plan_of: Callable[[str], Plan] | None = None, observer: Observer | None = None
-) -> Definitions:
-    """Define everything for a project. `plan_of` replaces the project's own way to plan a snapshot."""
+def build_definitions(project: Project) -> Definitions:
+    """Define everything for a project."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", BetaWarning)
         warnings.simplefilter("ignore", PreviewWarning)
@@ -32,6 +27,6 @@ def build_definitions(
             jobs=[job],
             sensors=[arrivals_sensor(project)],
             schedules=[backfill_schedule(project)],
-            resources={"run": run_resource(project.output, plan_of or project.plan, observer)},
+            resources={"run": run_resource(project)},
             executor=in_process_executor,
         )

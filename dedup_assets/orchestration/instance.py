@@ -19,17 +19,7 @@ OUT_TAG = "dedup/out"
 _held: dict[str, BaseFileLock] = {}
 _CONFIG = Path(__file__).with_name("dagster.yaml")
 _STARTING_SECONDS = 300
-_UNDER_WAY = [
-    DagsterRunStatus.NOT_STARTED,
-    DagsterRunStatus.STARTING,
-    DagsterRunStatus.STARTED,
-    DagsterRunStatus.CANCELING,
-]
-_IN_PROCESS = {
-    "telemetry": {"enabled": False},
-    # Capturing output would take the terminal from the progress bars.
-    "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"},
-}
+_UNDER_WAY = [DagsterRunStatus[name] for name in ("NOT_STARTED", "STARTING", "STARTED", "CANCELING")]
 
 
 def ensure_home(output: Output) -> Path:
@@ -61,23 +51,24 @@ def open_instance(output: Output) -> Iterator[DagsterInstance]:
 
 
 def _instance(home: Path) -> DagsterInstance:
-    return DagsterInstance.local_temp(str(home), overrides=_IN_PROCESS)
+    return DagsterInstance.local_temp(str(home), overrides={"telemetry": {"enabled": False}})
 
 
 def keep_alive(output: Output, run_id: str) -> None:
     """Lock a file for the rest of this process, which outlasts the run. The system drops the lock when it dies."""
     if run_id not in _held:
-        _held[run_id] = FileLock(_pulse(output, run_id))
+        _held[run_id] = FileLock(_lock_file(output, run_id))
         _held[run_id].acquire()
 
 
 def fail_killed_runs(instance: DagsterInstance, output: Output) -> None:
     """Dagster leaves a killed run "started" for ever, where it would hold up the queue and the schedule."""
     for record in instance.get_run_records(RunsFilter(statuses=_UNDER_WAY, tags={OUT_TAG: str(output.root)})):
-        run, path = record.dagster_run, _pulse(output, record.dagster_run.run_id)
+        run = record.dagster_run
+        path = _lock_file(output, run.run_id)
         if _is_free(path) if path.exists() else _is_old(record.update_timestamp.timestamp()):
             instance.report_run_failed(run, "The process was killed. The last result stands, and the next run resumes.")
-    for path in _pulse(output, "any").parent.glob("*"):
+    for path in _lock_file(output, "any").parent.glob("*"):
         with suppress(FileNotFoundError):
             if _is_old(path.stat().st_mtime) and _is_free(path):
                 path.unlink()
@@ -95,5 +86,5 @@ def _is_free(path: Path) -> bool:
         return False
 
 
-def _pulse(output: Output, run_id: str) -> Path:
+def _lock_file(output: Output, run_id: str) -> Path:
     return output.root / ".work" / ".running" / run_id

@@ -8,8 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from dedup_assets.review import LAYERS, REMOVALS
-from dedup_assets.review.rules_in_words import rules_in_words
+from dedup_assets.review.wording import REMOVAL_LABELS, leak_layers, rules_in_words
 
 
 def dataset_card(
@@ -20,16 +19,17 @@ def dataset_card(
     templates = Environment(loader=loader, finalize=_as_text, undefined=StrictUndefined, trim_blocks=True)
     splits = [{"split": split, "path": name} for split, (name, _) in files.items()]
     search = report.get("decontamination") or {"layers": ["copies"], "sets": []}
+    searched, not_searched = leak_layers(search)
     return templates.get_template("card.md").render(
         report=report,
         files=files,
         everything=everything,
         guarded=guarded,
         configs=json.dumps([{"config_name": "default", "data_files": splits}]),
-        REMOVALS=REMOVALS,
+        REMOVALS=REMOVAL_LABELS,
         search=search,
-        searched=[label for key, label in LAYERS.items() if key in search["layers"]],
-        not_searched=[label for key, label in LAYERS.items() if key not in search["layers"]],
+        searched=searched,
+        not_searched=not_searched,
         rules=rules_in_words(report),
         semantic=json.dumps(report["semantic"]),
         parameters=json.dumps(_shareable(report["settings"]), indent=2, ensure_ascii=False),

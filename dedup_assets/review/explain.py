@@ -4,19 +4,13 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from dedup_assets.review.pair_tests import compare, is_evaluation, sparing, tokens_of
+from dedup_assets.review.explain_pair import compare, is_evaluation, sparing
 from dedup_assets.review.result_view import Decision, ResultView
 from dedup_assets.review.word_diff import Difference, Risk
+from dedup_assets.rules.removals import RELATIONSHIPS
 from dedup_assets.settings import Rules
 
 _SHOWN = 5
-_RELATIONSHIPS = {
-    "same_file": "is the same file as",
-    "same_text": "has the same text as",
-    "near_copy": "is a near copy of",
-    "contained": "lies inside",
-    "paraphrase": "says the same as",
-}
 
 
 class Explanation(str):
@@ -32,17 +26,15 @@ def explain(result: ResultView, name: str, other_name: str | None = None) -> Exp
     """Say why a record went or stayed. For two, say why they did or did not match."""
     if other_name is None or other_name == name:
         (decision,) = result.decisions(name)
-        where = f"{decision['file']}, row {decision['row']}" + f", source {decision['source']!r}" * bool(
-            decision["source"]
-        )
+        where = f"{decision['file']}, row {decision['row']}"
+        if decision["source"]:
+            where += f", source {decision['source']!r}"
         lines = [f"{name!r} ({where})", *(_stayed if decision["kept"] else _went)(result, decision)]
         return Explanation("\n".join([*lines, *_leaks(result, decision)]))
     one, other = result.decisions(name, other_name)
     texts = result.texts_of(one, other)
     fates = [f"{each['id']!r} {_fate(each)}." for each in (one, other)]
-    return Explanation(
-        "\n".join([*fates, *compare(result, one, other, *texts), *_difference(name, other_name, *texts)])
-    )
+    return Explanation("\n".join([*fates, *compare(result, one, other, texts), *_difference(name, other_name, *texts)]))
 
 
 def _fate(decision: Decision) -> str:
@@ -54,7 +46,7 @@ def _fate(decision: Decision) -> str:
 def _difference(name: str, other_name: str, text: str, other: str) -> list[str]:
     difference = Difference.of(text, other)
     if all(each.same for each in difference.stretches) and not difference.partial:
-        return ["Diff:     none, but for letter case and white space."] * bool(text.strip())
+        return ["Diff:     none, but for letter case and white space."] if text.strip() else []
     return [f"Diff:     [-only in {name!r}-] {{+only in {other_name!r}+}}", f"  {difference}"]
 
 
@@ -66,9 +58,8 @@ def _rule(result: ResultView, rules: Rules, decision: Decision) -> str:
         own = next(each for each in result.report["sources"] if each["source"] == decision["source"])["semantic"]
         return f"a cosine of {own['threshold']} or more by {own['model']}, confirmed by the calibration"
     if decision["relationship"] == "near_copy":
-        return f"Jaccard similarity of {near.threshold} or more on {near.shingle}" + ", then confirmed" * bool(
-            near.confirmation
-        )
+        confirmed = ", then confirmed" if near.confirmation else ""
+        return f"Jaccard similarity of {near.threshold} or more on {near.shingle}{confirmed}"
     return "the same SHA-256, of the " + ("bytes" if decision["relationship"] == "same_file" else "normalised text")
 
 
@@ -76,12 +67,14 @@ def _went(result: ResultView, decision: Decision) -> Iterator[str]:
     if not decision["canonical_id"]:
         yield "Removed:  it leaks an evaluation item, or a member of its cluster does.\nStage:    decontam"
         return
-    name, snapshot = decision["canonical_id"], decision["canonical_snapshot"]
+    name = decision["canonical_id"]
+    snapshot = decision["canonical_snapshot"]
     earlier = decision["removed_by"] == "earlier_snapshot"
-    place = f" in {snapshot!r}" * earlier
-    yield f"Removed:  it {_RELATIONSHIPS[decision['relationship']]} {name!r}, which stays{place}."
+    place = f" in {snapshot!r}" if earlier else ""
+    yield f"Removed:  it {RELATIONSHIPS[decision['relationship']]} {name!r}, which stays{place}."
     indirect = decision["removed_by"] == "exact" and decision["relationship"] not in ("same_text", "same_file")
-    yield f"Stage:    {decision['removed_by']}" + ", as a copy of a record that a later stage removed" * indirect
+    how = ", as a copy of a record that a later stage removed" if indirect else ""
+    yield f"Stage:    {decision['removed_by']}{how}"
     yield f"Rule:     {_rule(result, result.settings.rules_for(decision['source']), decision)}"
     yield f"Score:    {decision['similarity']:.3f}"
     output = result.published and result.published.output
@@ -98,7 +91,9 @@ def _went(result: ResultView, decision: Decision) -> Iterator[str]:
 
 
 def _stayed(result: ResultView, decision: Decision) -> Iterator[str]:
-    name, near = decision["id"], result.settings.rules_for(decision["source"]).near
+    name = decision["id"]
+    near = result.settings.rules_for(decision["source"]).near
+    tokens = result.collection.tokens[decision["record"]]
     here = pl.col("other_snapshot") == result.report["snapshot"]
     own = result.scan("links").filter(id=name).collect().to_dicts()
     theirs = result.scan("links").filter(here, other_id=name).head(_SHOWN).collect().to_dicts()
@@ -107,7 +102,8 @@ def _stayed(result: ResultView, decision: Decision) -> Iterator[str]:
     elif decision["copy_count"] > 1:
         others = result.scan("decisions").filter(canonical_id=name, kept=False).head(_SHOWN).collect()["id"]
         yield f"Kept:     it stands for {decision['copy_count']:,} records, by the keep rule {decision['keep_rule']!r}."
-        yield f"Removed for it: {', '.join(map(repr, others))}" + " and more" * (decision["copy_count"] > _SHOWN + 1)
+        more = " and more" if decision["copy_count"] > _SHOWN + 1 else ""
+        yield f"Removed for it: {', '.join(map(repr, others))}{more}"
     elif not decision["is_canonical"]:
         causes = " or ".join(sparing(result, decision)) or "its rules"
         yield f"Kept:     it is in the cluster of {decision['cluster_id']!r}, but is spared by {causes}."
@@ -117,16 +113,16 @@ def _stayed(result: ResultView, decision: Decision) -> Iterator[str]:
         yield "Kept:     it has no text, so only an identical file could match it."
     elif near.action == "off":
         yield "Kept:     no other record of its scope has the same text, and near.action is off."
-    elif (tokens := tokens_of(result, decision)) < near.min_tokens:
+    elif tokens < near.min_tokens:
         yield f"Kept:     nothing in its scope has the same text, and its {tokens} tokens are under near.min_tokens."
     else:
         yield f"Kept:     it passed against no kept record of its scope, at {near.threshold} on {near.shingle}."
     for link in own:
-        place = f" in {link['other_snapshot']!r}" * (link["other_snapshot"] != result.report["snapshot"])
-        how = _RELATIONSHIPS[link["relationship"]]
+        place = f" in {link['other_snapshot']!r}" if link["other_snapshot"] != result.report["snapshot"] else ""
+        how = RELATIONSHIPS[link["relationship"]]
         yield f"Linked:   it {how} {link['other_id']!r}{place} ({link['similarity']:.3f})."
     for link in theirs:
-        yield f"Linked:   {link['id']!r} {_RELATIONSHIPS[link['relationship']]} it ({link['similarity']:.3f})."
+        yield f"Linked:   {link['id']!r} {RELATIONSHIPS[link['relationship']]} it ({link['similarity']:.3f})."
     if result.report["edited_records"] and (cut := _characters_cut(result, decision)):
         yield f"Edited:   {cut:,} characters were cut from it, as leaks, boilerplate or repeated passages."
     yield "To see why it does or does not match another record, give both ids."
@@ -136,9 +132,8 @@ def _characters_cut(result: ResultView, decision: Decision) -> int:
     row = result.scan("decisions").head(decision["record"]).select(pl.col("kept").sum()).collect().item()
     shard = result.records.shards[result.records.firsts.searchsorted(decision["record"], "right") - 1]
     text = pl.nth(result.records.schema.names.index(shard.text[0]))
-    return len(result.texts_of(decision)[0]) - len(
-        result.scan("kept").slice(row, 1).select(text).collect().item() or ""
-    )
+    published = result.scan("kept").slice(row, 1).select(text).collect().item()
+    return len(result.texts_of(decision)[0]) - len(published or "")
 
 
 def _leaks(result: ResultView, decision: Decision) -> Iterator[str]:

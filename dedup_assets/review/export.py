@@ -10,12 +10,12 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from dedup_assets.corpus.sources import side_of
 from dedup_assets.errors import DedupError
 from dedup_assets.kernels.jit import Flags
 from dedup_assets.readers.columns import conformed
 from dedup_assets.review.card import dataset_card
 from dedup_assets.review.result_view import ResultView
-from dedup_assets.stages.sources import side_of
 from dedup_assets.store.published import STORE
 from dedup_assets.store.records import (
     SHARD_RECORDS,

@@ -10,10 +10,10 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from dedup_assets.review import REMOVALS
 from dedup_assets.review.changes import fate
 from dedup_assets.review.fates import KINDS
-from dedup_assets.review.rules_in_words import rules_in_words
+from dedup_assets.review.wording import REMOVAL_LABELS, rules_in_words
+from dedup_assets.store.run_record import CheckResult
 
 _FOLDER = Path(__file__).with_name("templates")
 
@@ -28,24 +28,16 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     templates.filters |= {"n": "{:,}".format, "percent": "{:.1%}".format}
-    templates.globals |= {"REMOVALS": REMOVALS, "KINDS": KINDS, "fate": fate, "rules_in_words": rules_in_words}
+    templates.globals |= {"REMOVALS": REMOVAL_LABELS, "KINDS": KINDS, "fate": fate, "rules_in_words": rules_in_words}
     return templates
 
 
-def report_page(report: Mapping[str, Any], exhibits: Mapping[str, Any], checks: Mapping[str, tuple[bool, str]]) -> str:
-    """Return the page. `checks` says of each whether it passed, and what it found."""
+def report_page(report: Mapping[str, Any], samples: Mapping[str, Any], checks: Mapping[str, CheckResult]) -> str:
+    """Return the page."""
     script = (_FOLDER / "labelling.js").read_text(encoding="utf-8")
-    return (
-        _templates()
-        .get_template("report.html")
-        .render(
-            report=report,
-            checks=checks,
-            script=Markup(script),
-            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-            **exhibits,
-        )
-    )
+    script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    page = _templates().get_template("report.html")
+    return page.render(report=report, checks=checks, script=Markup(script), script_hash=script_hash, **samples)
 
 
 def notebook_summary(report: Mapping[str, Any]) -> str:

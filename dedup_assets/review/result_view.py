@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from dedup_assets.corpus.stored_index import FIXED_VIEW
+from dedup_assets.corpus import FIXED_VIEW
 from dedup_assets.errors import DedupError
 from dedup_assets.matching.collection import Collection
 from dedup_assets.runtime.workers import Workers

@@ -40,18 +40,21 @@ class Difference:
         """Align the words, whatever their case and the white space between them."""
         one, other = (_PIECE.findall(text[:longest]) for text in (left, right))
         codes = (list(map(str.casefold, map(str.rstrip, own))) for own in (one, other))
-        spans, done = [], (0, 0)
+        spans = []
+        done, other_done = 0, 0
         for start, other_start, size in Indel.opcodes(*codes).as_matching_blocks():
-            if (start, other_start) != done:
-                spans.append((False, one[done[0] : start], other[done[1] : other_start]))
-            done = start + size, other_start + size
-            spans += [(True, one[start : done[0]], other[other_start : done[1]])] * bool(size)
-        stretches, shown = list[Stretch](), 0
-        for place, (same, *sides) in enumerate(spans):
+            if (start, other_start) != (done, other_done):
+                spans.append((False, one[done:start], other[other_done:other_start]))
+            done, other_done = start + size, other_start + size
+            if size:
+                spans.append((True, one[start:done], other[other_start:other_done]))
+        stretches: list[Stretch] = []
+        shown = 0
+        for same, *sides in spans:
             if shown > _MOST_SHOWN:
                 break
-            head, tail = (_CONTEXT, _CONTEXT) if same else (_LONGEST_CHANGE // 2, _LONGEST_CHANGE // 2)
-            head, tail = (2 * head, tail) if place == 0 else (head, tail)
+            tail = _CONTEXT if same else _LONGEST_CHANGE // 2
+            head = tail if stretches else 2 * tail
             stretches.append(Stretch(same, *(_shortened(words, head, tail) for words in sides)))
             shown += min(max(map(len, sides)), head + tail)
         unshown = sum(not same for same, _, _ in spans[len(stretches) :])
@@ -63,8 +66,10 @@ class Difference:
             changed = "".join(f"{start}{text.rstrip()}{end}" for start, text, end in sides if text)
             return max(stretch.left, stretch.right, key=len) if stretch.same else changed
 
-        more = f"{GAP}and {self.unshown:,} more changes" * bool(self.unshown)
-        return " ".join("".join(map(marked, self.stretches)).split()) + more + " (of the first part)" * self.partial
+        text = " ".join("".join(map(marked, self.stretches)).split())
+        if self.unshown:
+            text += f"{GAP}and {self.unshown:,} more changes"
+        return f"{text} (of the first part)" if self.partial else text
 
 
 def _shortened(words: list[str], head: int, tail: int) -> str:
@@ -83,12 +88,11 @@ class Risk:
     def of(cls, removed: str, kept: str, contained: bool) -> "Risk":
         """Compare the texts. One that lies inside the other is at risk only for what it has itself."""
         one, other = ComparedText(removed), ComparedText(kept)
-        counts = {
-            kind: (Counter(getattr(one, kind)), Counter(getattr(other, kind))) for kind in ("numbers", "negations")
-        }
-        differing = [
-            kind for kind, (mine, theirs) in counts.items() if (mine - theirs if contained else mine != theirs)
-        ]
+        differing = []
+        for kind in ("numbers", "negations"):
+            own, theirs = getattr(one, kind), getattr(other, kind)
+            if Counter(own) - Counter(theirs) if contained else own != theirs:
+                differing.append(kind)
         return cls(differing, list((Counter(one.words) - Counter(other.words)).elements()))
 
     @property
@@ -104,4 +108,6 @@ def around(text: str, evidence: str) -> str:
     found = fuzz.partial_ratio_alignment(evidence[:60].lower(), text.lower())
     start = max(found.dest_start - _AROUND, 0) if found else 0
     end = start + min(len(evidence), 4000) + 2 * _AROUND
-    return GAP.lstrip() * (start > 0) + text[start:end] + GAP.rstrip() * (end < len(text))
+    before = GAP.lstrip() if start else ""
+    after = GAP.rstrip() if end < len(text) else ""
+    return before + text[start:end] + after

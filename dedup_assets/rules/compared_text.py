@@ -3,7 +3,7 @@
 import hashlib
 import re
 from array import array
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import pyarrow as pa
@@ -42,13 +42,13 @@ class ComparedText:
     """Each property is worked out on first use."""
 
     text: str
-    fold_case: bool = True
+    view: View = field(default_factory=View)
 
     @cached_property
     def plain(self) -> str:
         """The normalised text, with its white space."""
-        settled = self.text if self.text.isascii() else settle(self.text, self.fold_case)
-        return settled.encode().lower().decode() if self.fold_case else settled
+        settled = self.text if self.text.isascii() else settle(self.text, self.view.fold_case)
+        return settled.encode().lower().decode() if self.view.fold_case else settled
 
     @cached_property
     def words(self) -> list[str]:
@@ -65,15 +65,17 @@ class ComparedText:
         """A hash of those words."""
         return hashlib.sha256(" ".join(self.words).encode()).digest()
 
-    def excerpt(self, start: int, end: int) -> "ComparedText":
-        """Read some of the text."""
-        return ComparedText(self.text[start:end], self.fold_case)
-
     @cached_property
     def tokens(self) -> "array[int]":
-        """The hashed tokens."""
-        (units,) = prepare(pa.array([self.text], pa.large_string()), View(self.fold_case)).units
+        """The hashed tokens of the view, or the words if it is one of characters."""
+        view = replace(self.view, unit="word") if self.view.unit == "char" else self.view
+        (units,) = prepare(pa.array([self.text], pa.large_string()), view).units
         return array("I", (units >> FLAG_BITS).tobytes())
+
+    def shingles(self, width: int) -> set[tuple[object, ...]]:
+        """Return every run of `width` units."""
+        units = " ".join(self.words) if self.view.unit == "char" else self.tokens
+        return set(zip(*(units[step:] for step in range(width)), strict=False))
 
     @cached_property
     def numbers(self) -> list[str]:
@@ -97,12 +99,10 @@ class ComparedText:
     @cached_property
     def parts(self) -> list["ComparedText"]:
         """The columns or messages of a record that has several, or else the turns of a written-out dialogue."""
-        pieces = (
-            self.text.split(PART_BREAK)
-            if PART_BREAK in self.text
-            else [each for each in _SPEAKER.split(self.text) if each.strip()]
-        )
-        return [ComparedText(piece, self.fold_case) for piece in pieces]
+        pieces = self.text.split(PART_BREAK)
+        if len(pieces) == 1:
+            pieces = [each for each in _SPEAKER.split(self.text) if each.strip()]
+        return [ComparedText(piece, self.view) for piece in pieces]
 
     @cached_property
     def prompt(self) -> "ComparedText | None":

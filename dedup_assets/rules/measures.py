@@ -28,7 +28,8 @@ class Wording:
     """What the measures read from a normalised text."""
 
     def __init__(self, plain: str, negations: int) -> None:
-        self.plain, self.negations = plain, negations
+        self.plain = plain
+        self.negations = negations
         self.sequence: list[str] = _WORD.findall(plain)
         self.joined = " ".join(self.sequence)
         self.words = set(self.sequence)
@@ -104,6 +105,6 @@ def margin(confirmation: Confirmation, one: Wording, other: Wording, cosine: flo
 
 def contradict(one: Wording, other: Wording) -> bool:
     """Tell whether each text has a figure or emoji that the other lacks, or only one is negated."""
-    return bool(one.amounts - other.amounts and other.amounts - one.amounts) or (not one.negations) != (
-        not other.negations
-    )
+    if bool(one.negations) != bool(other.negations):
+        return True
+    return bool(one.amounts - other.amounts and other.amounts - one.amounts)

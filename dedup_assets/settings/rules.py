@@ -1,12 +1,14 @@
 """The settings that can differ for a source: what counts as a duplicate, and who stays."""
 
 import re
+from collections.abc import Hashable
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from dedup_assets.matching.bands import Scheme, choose_bands
 from dedup_assets.settings.fields import Action, Count, Names, SettingsTable, Share, Weight, listed
+from dedup_assets.text.view import View
 
 LAST_RESORT = "smallest id"
 MOST_PERMUTATIONS = 4096
@@ -81,10 +83,14 @@ class Near(SettingsTable):
     confirmation: Annotated[Confirmation | None, BeforeValidator(_unless_false)] = None
 
     @property
+    def width(self) -> int:
+        """The words or characters of a shingle."""
+        return int(self.shingle.partition("_")[2].removesuffix("gram"))
+
+    @property
     def scheme(self) -> Scheme:
         """The signatures that these settings call for."""
-        width = int(self.shingle.partition("_")[2].removesuffix("gram"))
-        return Scheme(width, *choose_bands(self.threshold, self.bands, self.rows), self.min_tokens)
+        return Scheme(self.width, *choose_bands(self.threshold, self.bands, self.rows), self.min_tokens)
 
     @model_validator(mode="after")
     def _weighs_no_cosine(self) -> Self:
@@ -184,3 +190,23 @@ class Rules(SettingsTable):
     semantic: Semantic = Semantic()
     keep: Keep = Keep()
     scope: Scope = Scope()
+
+    @property
+    def view(self) -> View:
+        """The view in which these rules compare text."""
+        fold_case = self.normalize.case == "fold"
+        collapse = self.normalize.whitespace == "collapse"
+        if self.near.shingle.startswith("char"):
+            return View(fold_case, collapse, "char")
+        return View(fold_case, collapse, "code" if self.normalize.tokens == "code" else "word")
+
+    @property
+    def passage_window(self) -> int | None:
+        """The least length of a passage, if passages are looked for."""
+        return None if self.passages.action == "off" else self.passages.min_tokens
+
+    @property
+    def matching_key(self) -> Hashable:
+        """Equal for rules that agree on what a duplicate is, and on which one stays."""
+        scope = tuple(self.scope.model_dump(exclude={"cross_source", "cross_snapshot"}).values())
+        return self.normalize, self.boilerplate, self.near, self.containment, self.semantic, self.keep, scope

@@ -8,6 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dedup_assets.engine.context import StageContext
+from dedup_assets.engine.pipeline import stage
+from dedup_assets.engine.plan import Plan
 from dedup_assets.errors import DedupError
 from dedup_assets.readers.columns import Wanted
 from dedup_assets.readers.identities import Identities, identities
@@ -24,38 +26,39 @@ MOST_UNNAMED_SOURCES = 20
 REJECTED = pa.schema({"file": pa.string(), "line": pa.int64(), "reason": pa.string(), "content": pa.large_binary()})
 
 
-def build(step: StageContext) -> Facts:
+def _reads(plan: Plan) -> object:
+    settings = plan.settings.model_dump(include={"columns", "input"})
+    return plan.inputs.stated.files, settings, plan.forgotten.model_dump()["requests"]
+
+
+@stage(reads=_reads)
+def build(context: StageContext) -> Facts:
     """Read the input files or, for a rerun without them, take over the rows of the last result."""
-    records, who, facts = _restore(step) if step.plan.inputs.files is None else _read(step)
-    requests = step.plan.forgotten.requests
+    records, identity, facts = _restore(context) if context.plan.inputs.files is None else _read(context)
+    requests = context.plan.forgotten.requests
     for request in requests[facts.get("forget_requests", 0) :]:
-        gone = find_forgotten(records, request, step.workers)
+        gone = find_forgotten(records, request, context.workers)
         if len(gone) == len(records):
-            raise DedupError(f'Every record of the snapshot "{step.plan.snapshot}" has been forgotten.')
-        records, who = without(records, gone, step.workers), who.without(gone, step.workers)
+            raise DedupError(f'Every record of the snapshot "{context.plan.snapshot}" has been forgotten.')
+        records = without(records, gone, context.workers)
+        identity = identity.without(gone, context.workers)
         facts["forgotten_records"] = facts.get("forgotten_records", 0) + len(gone)
     facts["forget_requests"] = len(requests)
-    facts["splits"] = _counted(who.rest["split"])["value"].drop_null().to_pylist()
-    sources = _counted(who.rest["source"])
-    step.db.run("rejected", forgetting=bool(requests))
-    step.db.save(
-        "sources",
-        {
-            "source_code": np.arange(len(sources), dtype=np.uint32),
-            "source": sources["value"],
-            "records": sources["records"].cast(pa.uint32()),
-        },
-    )
+    facts["splits"] = _counted(identity.rest["split"])["value"].drop_null().to_pylist()
+    sources = _counted(identity.rest["source"])
+    context.db.run("rejected", forgetting=bool(requests))
+    source_codes = np.arange(len(sources), dtype=np.uint32)
+    counts = sources["records"].cast(pa.uint32())
+    context.db.save("sources", {"source_code": source_codes, "source": sources["value"], "records": counts})
 
     def numbered(rows: slice) -> pa.RecordBatch:
-        rest = {name: who.rest[name][rows].combine_chunks() for name in who.rest.column_names}
+        rest = {name: identity.rest[name][rows].combine_chunks() for name in identity.rest.column_names}
         values = pa.concat_arrays([rest["source"].dictionary, pa.nulls(1, pa.large_string())])
         codes = pc.index_in(values, sources["value"]).fill_null(0).to_numpy().astype(np.uint32)
-        own = {"record": np.arange(rows.start, rows.stop, dtype=np.uint32), "id": who.ids[rows]}
+        own = {"record": np.arange(rows.start, rows.stop, dtype=np.uint32), "id": identity.ids[rows]}
         return pa.record_batch(own | rest | {"source_code": codes[rest["source"].indices.fill_null(-1).to_numpy()]})
 
-    step.db.save("snapshot_inputs", map(numbered, slices(len(records))), id="zstd")
-    step.memo["ids"] = who.ids
+    context.db.save("snapshot_inputs", map(numbered, slices(len(records))), id="zstd")
     return facts | {"records": len(records), "sources": len(sources), "shards": list(map(asdict, records.shards))}
 
 
@@ -69,18 +72,18 @@ def _counted(column: pa.ChunkedArray) -> pa.Table:
     return pl.concat(parts).group_by("value").sum().sort("value").to_arrow()
 
 
-def _read(step: StageContext) -> tuple[Records, Identities, Facts]:
-    files = step.plan.inputs.files or []
-    stored = ingest(files, Wanted(step.settings.columns), step.settings.input, step.folder, step.workers)
+def _read(context: StageContext) -> tuple[Records, Identities, Facts]:
+    files = context.plan.inputs.files or []
+    stored = ingest(files, Wanted(context.settings.columns), context.settings.input, context.folder, context.workers)
     if not len(stored.records):
         cause = f" All was set aside. The first reason: {stored.rejected[0].reason}" if stored.rejected else ""
         raise DedupError(f"There are no records in {', '.join(file.label for file in files[:3])}.{cause}")
-    step.db.register("set_aside", pa.Table.from_pylist(list(map(asdict, stored.rejected)), REJECTED))
+    context.db.register("set_aside", pa.Table.from_pylist(list(map(asdict, stored.rejected)), REJECTED))
     if len(stored.records) > MOST_RECORDS:
         raise DedupError(f"A snapshot can have {MOST_RECORDS:,} records. Split the input into several snapshots.")
-    require_room(step.folder, len(stored.records))
-    who, repeated = identities(stored, step.workers)
-    _refuse_addresses(who.rest["source"], step.settings)
+    require_room(context.folder, len(stored.records))
+    identity, repeated = identities(stored, context.workers)
+    _refuse_addresses(identity.rest["source"], context.settings)
     roles = stored.roles.values()
     used = {
         "id": sorted({each.id for each in roles if each.id}),
@@ -96,34 +99,33 @@ def _read(step: StageContext) -> tuple[Records, Identities, Facts]:
         "mixed_columns": stored.mixed_columns,
         "repeated_ids": repeated,
     }
-    return stored.records, who, facts
+    return stored.records, identity, facts
 
 
-def _restore(step: StageContext) -> tuple[Records, Identities, Facts]:
-    previous = step.plan.previous
-    assert previous, "a job without input files is planned from a result"
+def _restore(context: StageContext) -> tuple[Records, Identities, Facts]:
+    previous = context.plan.previous
+    assert previous, "a plan without input files is made from a result"
     previous.require_intact("records/")
     stored = StageOutput.open(previous.folder / "records")
-    records = Records.open(step.folder, stored.facts)
+    records = Records.open(context.folder, stored.facts)
     for name in {SCHEMA, *(shard.file for shard in records.shards)}:
-        link_file(stored.folder / name, step.folder / name)
-    with step.db.visiting(stored.folder / TABLES):
-        rejected = step.db.read("visited.rejected") if stored.facts.get("rejected_records") else REJECTED.empty_table()
+        link_file(stored.folder / name, context.folder / name)
+    with context.db.visiting(stored.folder / TABLES):
+        rejected = (
+            context.db.read("visited.rejected") if stored.facts.get("rejected_records") else REJECTED.empty_table()
+        )
         columns = "id", "source", "split", "file", "row", "id_rank"
-        who = Identities.gather(step.db.stream("visited.snapshot_inputs", *columns), step.workers)
-    step.db.register("set_aside", rejected)
-    return records, who, stored.facts
+        identity = Identities.gather(context.db.stream("visited.snapshot_inputs", *columns), context.workers)
+    context.db.register("set_aside", rejected)
+    return records, identity, stored.facts
 
 
 def _refuse_addresses(source: pa.ChunkedArray, settings: Settings) -> None:
     """A column that only happens to be called "source" would put every record in a scope of its own."""
+    if settings.columns.source is not None or settings.input.source != "column":
+        return
     counts = _counted(source).drop_null()["records"].to_numpy()
-    if (
-        settings.columns.source is None
-        and settings.input.source == "column"
-        and len(counts) > MOST_UNNAMED_SOURCES
-        and 2 * (counts == 1).sum() > len(counts)
-    ):
+    if len(counts) > MOST_UNNAMED_SOURCES and 2 * (counts == 1).sum() > len(counts):
         raise DedupError(
             f'The column "source" has {len(counts):,} values, most of them used once, '
             "and copies are removed only within a source. "

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from dedup_assets.runtime.workers import ROW_GROUP
 
@@ -39,6 +41,21 @@ def connection_config(threads: int, memory: int, spill: Path) -> dict[str, Any]:
     }
 
 
+def numbers(column: pa.ChunkedArray) -> NDArray[np.int64]:
+    """Return an integer column as the writable 64-bit array that kernels take."""
+    return np.array(column, np.int64)
+
+
+def as_rows(table: pa.Table) -> NDArray[np.int64]:
+    """Return a table of integers as a matrix whose columns are quick to search."""
+    return np.stack([numbers(column) for column in table.columns]).T
+
+
+def table_of(rows: Sequence[Sequence[object]], schema: pa.Schema) -> pa.Table:
+    """Return rows of Python values as a table."""
+    return pa.table(list(map(list, zip(*rows, strict=True))), schema=schema) if rows else schema.empty_table()
+
+
 @cache
 def _statement(name: str) -> str:
     return (_SQL / f"{name}.sql").read_text(encoding="utf-8")
@@ -47,28 +64,38 @@ def _statement(name: str) -> str:
 class Database:
     """A connection. Values reach SQL as bound parameters or Arrow tables, never as text."""
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, visible: Sequence[str] = ()) -> None:
         self._connection = connection
-        self._catalogs: dict[Path, str] = {}
+        self._visible = visible
         connection.execute("SET enable_progress_bar = false")
+        self._search("memory")
+
+    def attach(self, path: Path, catalog: str) -> None:
+        """Open a finished file, for connections that are to see it."""
+        self._connection.execute(f"ATTACH $path AS {catalog} (READ_ONLY)", {"path": str(path)})
+
+    def seeing(self, catalogs: Sequence[str]) -> "Database":
+        """Open another connection, which finds the tables of these files by name, and no others."""
+        return Database(self._connection.cursor(), catalogs)
+
+    def close(self) -> None:
+        """Drop the connection with its temporary tables."""
+        self._connection.close()
 
     def create(self, path: Path) -> None:
         """Start the file that new tables go to."""
-        self._connection.execute("USE memory; DETACH DATABASE IF EXISTS target")  # a failed stage leaves its own
+        self._connection.execute("DETACH DATABASE IF EXISTS target")  # a failed stage leaves its own
         self._connection.execute("ATTACH $path AS target", {"path": str(path)})
-        self._connection.execute("USE target")
+        self._search("target")
 
     def finish(self) -> None:
         """Write that file out and close it. Detaching would do both, but would hide a full disk."""
-        self._connection.execute("CHECKPOINT target; USE memory; DETACH target")
+        self._search("memory")
+        self._connection.execute("CHECKPOINT target; DETACH target")
 
-    def attach(self, path: Path) -> None:
-        """Make a finished file's tables readable by their own names."""
-        if path not in self._catalogs:
-            catalog = self._catalogs[path] = f"file_{len(self._catalogs)}"
-            self._connection.execute(f"ATTACH $path AS {catalog} (READ_ONLY)", {"path": str(path)})
-            for (name,) in self._connection.execute(f"SHOW TABLES FROM {catalog}").fetchall():
-                self._connection.execute(f"CREATE TEMP VIEW {name} AS FROM {catalog}.{name}")
+    def _search(self, writable: str) -> None:
+        schemas = ",".join(f"{catalog}.main" for catalog in (writable, *self._visible))
+        self._connection.execute(f"SET search_path = '{schemas}'")
 
     def copy_from(self, path: Path) -> None:
         """Copy a finished file's tables into the new one."""
@@ -79,22 +106,18 @@ class Database:
         """Stop the query that another thread is running."""
         self._connection.interrupt()
 
-    def register(self, name: str, table: pa.Table | Mapping[str, Any]) -> None:
-        """Let SQL read Arrow data or arrays under a name."""
-        self._connection.register(name, table if isinstance(table, pa.Table) else pa.table(dict(table)))
-
-    def unregister(self, name: str) -> None:
-        """Let go of what was lent."""
-        self._connection.unregister(name)
+    def register(self, name: str, rows: pa.Table | Mapping[str, Any] | Iterator[pa.RecordBatch]) -> None:
+        """Let SQL read Arrow data or arrays under a name. Batches can be read only once."""
+        if isinstance(rows, Iterator):
+            first = next(rows)
+            self._connection.register(name, pa.RecordBatchReader.from_batches(first.schema, chain([first], rows)))
+        else:
+            table = rows if isinstance(rows, pa.Table) else pa.table(dict(rows))
+            self._connection.register(name, pa.Table.from_batches(table.to_batches(ROW_GROUP), table.schema))
 
     def save(self, name: str, rows: pa.Table | Mapping[str, Any] | Iterator[pa.RecordBatch], **packing: str) -> None:
         """Store Arrow data or arrays as a table. `packing` sets a column's compression."""
-        if isinstance(rows, Iterator):
-            first = next(rows)
-            self._connection.register("unsaved", pa.RecordBatchReader.from_batches(first.schema, chain([first], rows)))
-        else:
-            table = rows if isinstance(rows, pa.Table) else pa.table(dict(rows))
-            self.register("unsaved", pa.Table.from_batches(table.to_batches(ROW_GROUP), table.schema))
+        self.register("unsaved", rows)
         unsaved = self._connection.table("unsaved")
         columns = (
             f'"{column}" {kind}' + (f" USING COMPRESSION {packing[column]}" if column in packing else "")
@@ -103,7 +126,7 @@ class Database:
         self._connection.execute(
             f"CREATE TABLE {name} ({', '.join(columns)}); INSERT INTO {name} FROM unsaved"
         ).fetchall()
-        self.unregister("unsaved")
+        self._connection.unregister("unsaved")
 
     def read(self, name: str, *columns: str) -> pa.Table:
         """Return columns of a table, in stored order."""

@@ -21,6 +21,7 @@ class StageOutput:
     folder: Path
     facts: Facts
     seconds: float
+    reused: bool = True
 
     @classmethod
     def open(cls, folder: Path) -> "StageOutput":

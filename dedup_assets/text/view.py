@@ -1,4 +1,4 @@
-"""How text is compared. Settings and commands import this, so it must not load numba."""
+"""The ways to normalise text."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -15,6 +15,4 @@ class View:
     @property
     def name(self) -> str:
         """A name for files and tables."""
-        case = "" if self.fold_case else "-cased"
-        spacing = "" if self.collapse else "-spaced"
-        return f"{self.unit}{case}{spacing}"
+        return "-".join([self.unit, *["cased"] * (not self.fold_case), *["spaced"] * (not self.collapse)])

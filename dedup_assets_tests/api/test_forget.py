@@ -2,9 +2,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from dedup_assets import Lookup
-from dedup_assets.api.forget import Request, prepare
+from dedup_assets.api.forget import ForgetRequest, select
 from dedup_assets.api.project import Project
 from dedup_assets.engine.plan import plan_from_store
+from dedup_assets.orchestration.launch import prepare_instance
 from dedup_assets_tests.support import carry_out, command, rows, write_lines
 
 
@@ -22,6 +23,7 @@ def test_a_record_leaves_no_trace_and_its_copies_come_back(site, prose):
     site.land("1", [{"id": "private-id", "text": f"privateword {text}"}, *rows("a", [text, "other"])])
     site.land("2", rows("b", [f"privateword {text}"[12:] + " x"]))
     assert command("backfill", config).returncode == 0
+    prepare_instance(Project.open(config))
     lookup = Lookup(site.output.root)
     assert (
         lookup.find(f"privateword {text}", "simhash")["other_id"][0]
@@ -43,13 +45,14 @@ def test_a_whole_snapshot_goes_and_is_not_backfilled_again(site):
     site.land("1", rows("private-id", ["a"]))
     site.land("2", rows("b", ["a"]))
     command("backfill", config)
+    prepare_instance(Project.open(config))
     assert command("forget", config, "--snapshot", "1").returncode == 0
-    assert (site["2"].kept, Project.open(config).snapshots(cluster_tasks=False)) == ({"b0"}, ["2"])
+    assert (site["2"].kept, Project.open(config).snapshots(settling=False)) == ({"b0"}, ["2"])
     assert traces(site.output.root, "private-id") == []
 
 
 def forget(site, ids=(), **where):
-    prepare(site.output, Request(ids, where, None)).record()
+    select(site.output, ForgetRequest(ids, where, None)).record()
     carry_out(plan_from_store(site.output, "default"))
 
 

@@ -11,9 +11,11 @@ from dedup_assets.calibration.calibrate import UnsupportedError, calibrate
 from dedup_assets.calibration.estimates import Curve, Estimate
 from dedup_assets.calibration.pairs_file import LabelledPair
 from dedup_assets.calibration.sample import stratified
+from dedup_assets.calibration.settings_file import write_settings
 from dedup_assets.kernels import nearest
 from dedup_assets.runtime.workers import Workers
 from dedup_assets.settings import Settings, load_settings
+from dedup_assets.store.texts import PART_BREAK
 from dedup_assets_tests.support import command, rows
 
 
@@ -52,6 +54,20 @@ def test_labels_on_a_sample_find_the_copies_that_the_defaults_miss(site, prose):
     assert ElementTree.parse(config.with_suffix(".near.svg")).find(".//{*}polyline").get("points")
     kept = deduplicate(pl.DataFrame(records), config).kept["id"]
     assert (kept.str.starts_with("a").sum(), kept.str.starts_with("b").sum() <= 2) == (200, True)
+
+
+def test_records_of_two_columns_are_calibrated_as_well_as_one(site, prose):
+    parts = [(prose.line(8), prose.line(30)) for _ in range(120)]
+    noisy = [[scanned(prose, part, 0.06) for part in each] for each in parts]
+    frame = pl.DataFrame([*parts, *noisy], ["title", "body"], orient="row")
+    texts = list(map(PART_BREAK.join, frame.rows()))
+    labelled = [(texts[n], texts[n + 120], True) for n in range(60)] + [
+        (texts[n], texts[n + 1], False) for n in range(60)
+    ]
+    config = site.path / "dedup.toml"
+    config.write_text('[columns]\ntext = ["title", "body"]\n')
+    write_settings(config, {None: fit(labelled)})
+    assert 120 <= len(deduplicate(frame, config).kept) <= 126
 
 
 def test_figures_part_what_no_threshold_can(prose):

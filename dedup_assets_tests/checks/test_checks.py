@@ -1,16 +1,25 @@
 """Each check is shown damage of its own kind, and must fail on it."""
 
+import hashlib
 import json
 import shutil
+from dataclasses import replace
 
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from dedup_assets import CheckFailedError
 from dedup_assets.api.recheck import recheck
+from dedup_assets.checks import audit
 from dedup_assets.kernels.overlap import FAILED
-from dedup_assets.stages import decontaminated_set, verified_clusters
-from dedup_assets_tests.support import Prose, Site, rows
+from dedup_assets.matching import clustering
+from dedup_assets.matching.pairs import measure
+from dedup_assets.rules.pair_rule import PairRule
+from dedup_assets.settings import load_settings
+from dedup_assets.stages import decontaminated_set
+from dedup_assets_tests.support import Prose, Site, collect, numbers, rows
 
 ARITHMETIC, SPLITS, REMOVALS, EXPECTATIONS = (
     "report_arithmetic_closes",
@@ -103,14 +112,14 @@ def test_damage_is_noticed(result, check, damage):
 
 
 def test_a_faulty_clustering_is_never_published(site, monkeypatch):
-    result, honest = site.run(rows("old", ["a"])), verified_clusters.cluster
+    result, honest = site.run(rows("old", ["a"])), clustering.cluster
 
     def careless(*arguments):
         found = honest(*arguments)
         found.partners[found.similarities != FAILED] = 3
         return found
 
-    monkeypatch.setattr(verified_clusters, "cluster", careless)
+    monkeypatch.setattr(clustering, "cluster", careless)
     with pytest.raises(CheckFailedError, match=REMOVALS):
         site.run(corpus())
     assert result.kept == {"old0"}
@@ -123,3 +132,33 @@ def test_a_missed_leak_is_never_published_but_only_warns_when_leaks_are_to_stay(
         site.run(corpus(), {"decontam.overlap": False})
     verdict = recheck(site.run(corpus(), {"decontam.action": "off"}).path)[SPLITS]
     assert (verdict.passed, verdict.blocks) == (False, False)
+
+
+def test_a_mistake_that_the_stages_and_their_judge_share_is_never_published(site, monkeypatch):
+    honest = PairRule.of
+
+    def careless(*arguments):
+        rule = honest(*arguments)
+        return replace(rule, test=rule.test._replace(threshold=0.5))
+
+    prose = Prose("shared")
+    texts = [prose.line(100) for _ in range(20)]
+    monkeypatch.setattr(PairRule, "of", careless)
+    with pytest.raises(CheckFailedError, match="independent reading"):
+        site.run(rows("r", texts) + rows("edited", [prose.changed(text, 3) for text in texts]))
+
+
+AWKWARD = st.text(st.characters(codec="utf-8") | st.sampled_from("ab1 \n\u0301\u0327ßİ中ก각²ﬁ\u00ad"), max_size=40)
+
+
+@given(
+    AWKWARD,
+    st.sampled_from(["fold", "keep"]),
+    st.sampled_from(["collapse", "keep"]),
+    st.sampled_from(["word_2gram", "char_3gram"]),
+)
+def test_the_audit_reads_any_text_as_the_kernels_do(text, case, whitespace, shingle):
+    rules = load_settings(overrides=[{"normalize": {"case": case, "whitespace": whitespace}, "near.shingle": shingle}])
+    collection = collect([text], rules.view)
+    assert hashlib.sha256(audit.normalised(text, rules).encode()).digest() == collection.digests[0].tobytes()
+    assert len(audit.shingles(text, rules)) == measure(collection, numbers([0]), rules.near.width)[0, 1]

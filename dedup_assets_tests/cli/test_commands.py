@@ -5,7 +5,9 @@ import shutil
 
 import pytest
 
+from dedup_assets.api.project import Project
 from dedup_assets.orchestration.instance import open_instance
+from dedup_assets.orchestration.launch import prepare_instance
 from dedup_assets.settings import load_settings
 from dedup_assets_tests.support import ROOT, command, rows, write_lines
 
@@ -23,6 +25,7 @@ def test_the_readme_command_gives_the_readme_output_and_a_recorded_run(site):
         command("backfill", "docs/example", "--dry-run", cwd=site.path).stdout
         == "2026-01: current\n2026-02: missing\n2026-03: missing\n"
     )
+    prepare_instance(Project.open(site.output.root))
     with open_instance(site.output) as instance:
         assert [(run.tags["dagster/partition"], run.is_success) for run in instance.get_runs()] == [("2026-01", True)]
 

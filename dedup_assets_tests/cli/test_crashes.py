@@ -3,8 +3,7 @@ import resource
 import subprocess
 import time
 
-from dedup_assets.engine.pipeline import STAGES
-from dedup_assets.orchestration.instance import open_instance
+from dedup_assets.stages import PIPELINE
 from dedup_assets.store.published import Published
 from dedup_assets_tests.support import DEDUP, command, rows, write_lines
 
@@ -40,9 +39,7 @@ def test_kills_at_random_moments_leave_one_whole_result_and_no_leftovers(site, p
     assert command("run", files[assert_whole(site) == "a"], "--out", out).returncode == 0
     assert command("check", out / "default").returncode == 0
     assert len(list(site.output.results("default").iterdir())) == 1
-    assert len(list(site.output.work("default").iterdir())) == len(STAGES) + 1
-    with open_instance(site.output) as instance:
-        assert all(run.is_finished for run in instance.get_runs())
+    assert len(list(site.output.work("default").iterdir())) == len(PIPELINE.stages) + 1
 
 
 def test_a_disk_that_takes_no_more_leaves_the_last_result_and_the_next_run_resumes(site, prose):

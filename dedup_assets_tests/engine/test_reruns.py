@@ -5,8 +5,8 @@ import pytest
 
 from dedup_assets import DedupError
 from dedup_assets.engine.execution import Execution
-from dedup_assets.engine.pipeline import CHECKS, STAGES, is_current
 from dedup_assets.engine.plan import plan_from_store
+from dedup_assets.stages import PIPELINE
 from dedup_assets_tests.support import Prose, Site, carry_out, rows
 
 
@@ -26,7 +26,7 @@ def corpus():
 
 def test_the_same_call_again_has_nothing_to_do(site):
     site.run(corpus())
-    assert is_current(site.plan(corpus(), {"resources.threads": 1}))
+    assert PIPELINE.is_current(site.plan(corpus(), {"resources.threads": 1}))
 
 
 def test_a_new_threshold_reuses_the_text_and_a_new_evaluation_set_the_clusters(site):
@@ -120,16 +120,16 @@ def test_a_result_is_made_again_from_its_store_alone(site):
     for path in (*site.path.glob("*.jsonl"), site["default"].path / "report.json"):
         path.unlink()
     shutil.rmtree(site.output.root / ".work")
-    assert carry_out(plan_from_store(site.output, "default")) == set(STAGES)
+    assert carry_out(plan_from_store(site.output, "default")) == set(PIPELINE.stages)
     assert site["default"].decisions == before
 
 
 def test_publishing_alone_skips_nothing(site):
     result = site.run(rows("old", ["a"]))
-    with Execution.open(site.plan(corpus())) as run:
+    with Execution.open(PIPELINE, site.plan(corpus())) as run:
         with pytest.raises(DedupError, match="must be materialized"):
             run.publish()
-        for name in list(CHECKS)[1:]:
+        for name in list(PIPELINE.checks)[1:]:
             run.check(name)
         with pytest.raises(DedupError, match="report_arithmetic_closes must run first"):
             run.publish()

@@ -7,7 +7,7 @@ import urllib.request
 
 from dagster import DagsterEventType, DagsterInstance
 
-from dedup_assets.engine.pipeline import CHECKS
+from dedup_assets.stages import PIPELINE
 from dedup_assets_tests.support import DEDUP, rows
 
 PATIENCE_SECONDS = 300
@@ -58,5 +58,5 @@ def test_the_real_daemon_backfills_three_snapshots_on_schedule(site, prose):
     ]
     for events in logs:
         evaluations = [event.dagster_event.event_specific_data for event in events]
-        assert {(each.check_name, each.passed) for each in evaluations} == {(name, True) for name in CHECKS}
+        assert {(each.check_name, each.passed) for each in evaluations} == {(name, True) for name in PIPELINE.checks}
     assert site["2026-10"].links == {("2026-10-0", "2026-8-0", "2026-8", "same_text")}

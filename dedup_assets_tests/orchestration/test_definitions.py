@@ -1,10 +1,11 @@
 import importlib
+import shutil
 
-import numpy as np
 import pytest
 import yaml
 from dagster import (
     AssetKey,
+    DagsterError,
     DagsterInstance,
     DagsterRunStatus,
     Definitions,
@@ -15,15 +16,15 @@ from dagster._core.definitions.data_version import CachingStaleStatusResolver, S
 from dagster._core.definitions.partitions.context import partition_loading_context
 from dagster._core.loader import LoadingContextForTest
 
-from dedup_assets import CheckFailedError, DedupError
+from dedup_assets import DedupError
 from dedup_assets.api.project import Project
 from dedup_assets.checks import removals
-from dedup_assets.engine.execution import Observer
-from dedup_assets.engine.pipeline import CHECKS, PUBLISHED, STAGES
+from dedup_assets.engine.pipeline import PUBLISHED
 from dedup_assets.orchestration.automation import JOB
 from dedup_assets.orchestration.factory import build_definitions
-from dedup_assets.orchestration.instance import home_for_servers, open_instance
-from dedup_assets.orchestration.launch import materialize
+from dedup_assets.orchestration.instance import OUT_TAG, home_for_servers, open_instance
+from dedup_assets.orchestration.launch import prepare_instance
+from dedup_assets.stages import PIPELINE
 from dedup_assets.store.output import Output
 from dedup_assets_tests.support import ROOT, rows
 
@@ -85,11 +86,11 @@ def test_every_asset_reports_counts_time_and_a_preview_and_every_check_its_parti
     metadata = {
         event.asset_key.path[0]: event.materialization.metadata for event in result.get_asset_materialization_events()
     }
-    assert set(metadata) == {*STAGES, PUBLISHED}
-    assert all({"seconds", "preview", "dagster/row_count"} <= set(metadata[name]) for name in STAGES)
+    assert set(metadata) == {*PIPELINE.stages, PUBLISHED}
+    assert all({"seconds", "preview", "dagster/row_count"} <= set(metadata[name]) for name in PIPELINE.stages)
     assert metadata["decontaminated_set"]["preview"].records[0].data == {"id": "r0", "record": 0, "copy_count": 2}
     assert {(each.check_name, each.passed, each.partition) for each in result.get_asset_check_evaluations()} == {
-        (name, True, "1") for name in CHECKS
+        (name, True, "1") for name in PIPELINE.checks
     }
 
 
@@ -166,14 +167,47 @@ def test_telemetry_stays_off_under_a_path_with_brackets(tmp_path):
         assert (own.telemetry_enabled, servers.telemetry_enabled) == (False, False)
 
 
-def test_a_failed_check_stops_the_dagster_run_before_publishing(site, monkeypatch):
-    result = site.run(rows("old", ["a"]))
-    monkeypatch.setattr(
-        removals, "rescore", lambda _, records, *__: (np.full(len(records), -1.0), np.zeros(len(records), bool))
-    )
-    with pytest.raises(CheckFailedError, match="removals_are_verified failed"):
-        materialize(site.plan(rows("new", ["b", "b"])), Observer())
-    with open_instance(site.output) as instance:
-        assert [run.is_failure for run in instance.get_runs()] == [True]
-        assert instance.get_latest_materialization_event(AssetKey(PUBLISHED)) is None
+def test_a_failed_check_stops_the_dagster_run_before_publishing(site, dagster, monkeypatch):
+    result = site.run(rows("old", ["a"]), snapshot="1")
+    site.land("1", rows("new", ["b", "b"]))
+    monkeypatch.setattr(removals, "audit", lambda *_: (1, 1))
+    with pytest.raises(DagsterError, match="removals_are_verified"):
+        dagster.materialize("1")
+    assert [run.is_failure for run in dagster.instance.get_runs()] == [True]
+    assert dagster.instance.get_latest_materialization_event(AssetKey(PUBLISHED)) is None
     assert result.kept == {"old0"}
+
+
+def test_the_ui_starts_with_the_results_that_were_made_without_dagster(site, dagster):
+    site.run(rows("r", ["a", "a"]), snapshot="1")
+    shutil.rmtree(site.output.root / ".work" / "1")
+    for _ in range(2):
+        prepare_instance(Project.open(site.output.root))
+    (run,) = dagster.instance.get_runs()
+    events = [each.dagster_event for each in dagster.instance.all_logs(run.run_id) if each.dagster_event]
+    shown = {each.asset_key.path[0]: each.materialization for each in events if each.is_step_materialization}
+    checks = [each.event_specific_data for each in events if each.event_type_value == "ASSET_CHECK_EVALUATION"]
+    assert set(shown) == {*PIPELINE.stages, PUBLISHED}
+    assert shown["decontaminated_set"].metadata["preview"].records[0].data["id"] == "r0"
+    assert {(each.check_name, each.passed) for each in checks} == {(name, True) for name in PIPELINE.checks}
+    assert dagster.status(PUBLISHED, "1") == StaleStatus.FRESH
+    assert not site.output.work("1").exists()
+
+
+def test_the_sensor_records_a_result_that_a_command_publishes_meanwhile(site, dagster):
+    site.run(rows("r", ["a"]), snapshot="1")
+    assert dagster.sense() == ["1"]
+    prepare_instance(Project.open(site.output.root))
+    assert dagster.sense() == []
+
+
+def test_a_killed_run_is_failed_so_that_its_snapshot_runs_again(site, dagster):
+    site.land("1", rows("r", ["a"]))
+    tags = {"dagster/partition": "1", OUT_TAG: str(site.output.root)}
+    run = dagster.instance.create_run_for_job(
+        dagster.repository.get_job(JOB), tags=tags, status=DagsterRunStatus.STARTED
+    )
+    (site.output.root / ".work" / ".running").mkdir(parents=True)
+    (site.output.root / ".work" / ".running" / run.run_id).touch()
+    assert dagster.scheduled() == ["1"]
+    assert dagster.instance.get_run_by_id(run.run_id).is_failure

@@ -9,7 +9,6 @@ import pytest
 from dedup_assets import DedupError
 from dedup_assets.api.preview import preview
 from dedup_assets.api.recheck import recheck
-from dedup_assets.engine.execution import Observer
 from dedup_assets.readers import sandbox
 from dedup_assets.readers.documents import batch
 from dedup_assets.readers.documents.furniture import without_furniture
@@ -172,7 +171,7 @@ def test_a_preview_counts_identical_files_without_text(site):
     blank = samples.mailbox(samples.mail("", Subject="one"), samples.mail("", Subject="two"))
     for name, content in {"a.bin": b"1", "b.bin": b"1", "c.bin": b"2", "d.mbox": blank}.items():
         save(site, f"in/{name}", content)
-    (outcome,) = preview([site.path / "in"], {"usual": Settings()}, 10, Observer())
+    (outcome,) = preview([site.path / "in"], {"usual": Settings()}, 10)
     assert [(each.id, each.canonical_id) for each in outcome.removals] == [("b.bin", "a.bin")]
 
 

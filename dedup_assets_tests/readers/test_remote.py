@@ -5,9 +5,9 @@ import pytest
 from moto.server import ThreadedMotoServer
 
 from dedup_assets import DedupError
-from dedup_assets.engine.pipeline import is_current
 from dedup_assets.engine.plan import make_plan
 from dedup_assets.settings import Settings
+from dedup_assets.stages import PIPELINE
 from dedup_assets_tests.support import command
 
 
@@ -50,9 +50,9 @@ def test_files_folders_and_globs_are_read_from_s3_and_a_change_is_seen(site, buc
     def plan(url):
         return make_plan(site.output, "default", Settings(eval={"quiz": {"path": "s3://corpus/quiz.jsonl"}}), [url])
 
-    assert is_current(plan("s3://corpus/in"))
+    assert PIPELINE.is_current(plan("s3://corpus/in"))
     bucket.put_object(Key="in/old/c.txt", Body="TEN")
-    assert not is_current(plan("s3://corpus/in"))
+    assert not PIPELINE.is_current(plan("s3://corpus/in"))
     assert list(plan("s3://corpus/in/**/*.txt").inputs.stated.files) == ["old/c.txt", "old/d.txt"]
     with pytest.raises(DedupError, match="does not exist"):
         plan("s3://corpus/absent")

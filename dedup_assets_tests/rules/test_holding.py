@@ -3,7 +3,7 @@ import textwrap
 import pytest
 
 from dedup_assets.rules.compared_text import ComparedText
-from dedup_assets.rules.holding import holds_message, holds_story
+from dedup_assets.rules.second_tests.may_lose import lost_paragraph, lost_sentence
 
 QUESTION = "Shall we move the boats on Friday?\n\nThe tide turns at ten, and the crane is booked until noon."
 
@@ -34,12 +34,12 @@ def quoted(text, width=None):
     ],
 )
 def test_a_message_is_held_only_whole(removed, kept, held):
-    assert holds_message(ComparedText(removed), ComparedText(kept), must_quote=False) is held
+    assert (lost_paragraph(ComparedText(removed), ComparedText(kept), must_quote=False) is None) is held
 
 
 def test_another_senders_words_are_held_only_as_a_quotation():
-    assert not holds_message(ComparedText(QUESTION), ComparedText(f"Hello\n\n{QUESTION}"), must_quote=True)
-    assert holds_message(ComparedText(QUESTION), ComparedText(f"Hello\n{quoted(QUESTION)}"), must_quote=True)
+    assert lost_paragraph(ComparedText(QUESTION), ComparedText(f"Hello\n\n{QUESTION}"), must_quote=True)
+    assert not lost_paragraph(ComparedText(QUESTION), ComparedText(f"Hello\n{quoted(QUESTION)}"), must_quote=True)
 
 
 STORY = """A storm sank 12 boats in the inner basin on Monday night, the board said.
@@ -63,4 +63,4 @@ The quay stays open."""
     ],
 )
 def test_a_story_is_held_but_for_its_heading(removed, held):
-    assert holds_story(ComparedText(removed), ComparedText(f"Storm hits harbour\n{STORY}")) is held
+    assert (lost_sentence(ComparedText(removed), ComparedText(f"Storm hits harbour\n{STORY}")) is None) is held

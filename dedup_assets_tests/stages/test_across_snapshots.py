@@ -4,15 +4,17 @@ import pytest
 
 from dedup_assets import DedupError, copy_counts
 from dedup_assets.api.recheck import recheck
-from dedup_assets.engine.pipeline import is_current
 from dedup_assets.engine.plan import made_stale, plan_from_store
+from dedup_assets.stages import PIPELINE
 from dedup_assets_tests.support import Site, carry_out, rows
 
 REMOVE = {"scope.cross_snapshot": "remove"}
 
 
 def settle(site):
-    while jobs := [name for name in site.output.snapshots() if not is_current(plan_from_store(site.output, name))]:
+    while jobs := [
+        name for name in site.output.snapshots() if not PIPELINE.is_current(plan_from_store(site.output, name))
+    ]:
         carry_out(plan_from_store(site.output, jobs[0]))
 
 

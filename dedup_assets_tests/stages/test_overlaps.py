@@ -4,7 +4,8 @@ import pytest
 from dedup_assets import CheckFailedError, DedupError, deduplicate
 from dedup_assets.api.recheck import recheck
 from dedup_assets.engine.plan import plan_from_store
-from dedup_assets.stages import decontaminated_set, leak_overlaps
+from dedup_assets.leaks.items import OVERLAP, Items
+from dedup_assets.stages import decontaminated_set
 from dedup_assets_tests.support import carry_out, rows
 
 
@@ -142,7 +143,8 @@ def test_a_missed_overlap_or_a_short_cut_is_never_published(site, prose, monkeyp
         monkeypatch.setattr(decontaminated_set, "united", lambda spans: spans - [0, 0, 450])
     else:
         item = "Who wrote Emma"
-        monkeypatch.setattr(leak_overlaps, "short_items", lambda *_: leak_overlaps.OVERLAP.empty_table())
+        honest, answers = Items.short_matches, [OVERLAP.empty_table()]  # the stage asks first, and the check next
+        monkeypatch.setattr(Items, "short_matches", lambda *given: answers.pop() if answers else honest(*given))
     text = around(prose, item) if action == "cut" else f"{item}?"
     with pytest.raises(CheckFailedError, match="leak evaluation items: 1"):
         site.run(rows("r", [text]), site.against("quiz", [item]) | {"decontam.action": action})

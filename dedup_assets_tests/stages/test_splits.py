@@ -1,4 +1,5 @@
 from itertools import combinations
+from types import SimpleNamespace
 
 import duckdb
 import numpy as np
@@ -97,7 +98,7 @@ def test_the_check_finds_near_copies_that_no_cluster_or_link_names(site, prose, 
     part.unlink()
     table.with_columns(split=pl.Series(["train", "test"] * len(table))[: len(table)]).write_parquet(part)
     assert "clusters or families in several splits" in recheck(result.path)["no_cluster_spans_splits"].finding
-    monkeypatch.setattr(splits, "copies_across", lambda *_: [])
+    monkeypatch.setattr(splits, "CopySearch", lambda _: SimpleNamespace(across=lambda _: []))
     with pytest.raises(CheckFailedError, match="near copies on opposite sides"):
         site.run(records, {"split.test": 0.4, "containment.action": "off"})
 

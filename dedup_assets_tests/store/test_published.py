@@ -9,11 +9,11 @@ import pytest
 
 from dedup_assets import DedupError, Lookup
 from dedup_assets.api.recheck import recheck
-from dedup_assets.engine.pipeline import STAGES
 from dedup_assets.engine.plan import plan_from_store
 from dedup_assets.review.explain import explain
 from dedup_assets.review.export import export
 from dedup_assets.review.result_view import ResultView
+from dedup_assets.stages import PIPELINE
 from dedup_assets.store.database import STORAGE_VERSION
 from dedup_assets.store.output import check_snapshot_name, natural_order
 from dedup_assets_tests.support import ROOT, carry_out, rows
@@ -33,7 +33,7 @@ def test_the_store_has_a_documented_table_for_every_asset(site):
         assert store.sql("SELECT tags['storage_version'] FROM duckdb_databases() LIMIT 1").fetchall()[0] == (
             f"{STORAGE_VERSION}+",
         )
-    assert tables >= {*STAGES, "published_snapshot"}
+    assert tables >= {*PIPELINE.stages, "published_snapshot"}
     assert [name for name in tables if f"`{name}`" not in (ROOT / "docs/store.md").read_text()] == []
 
 

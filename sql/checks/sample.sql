@@ -1,13 +1,4 @@
--- DuckDB keeps the order of the files, so these are the first rows of each kind.
--- noqa: disable=AM09
-(
-    SELECT * FROM written
-    WHERE kept
-    LIMIT $each
-)
-UNION ALL
-(
-    SELECT * FROM written
-    WHERE NOT kept
-    LIMIT $each
-);
+-- DuckDB keeps the order of the files, so these are the first rows of the kind.
+SELECT * EXCLUDE (record) FROM written
+WHERE kept = $kept
+LIMIT $each; -- noqa: AM09

@@ -1,0 +1,95 @@
+"""A second opinion on removals, from the original texts in plain Python. It shares no code with the stages."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from dedup_assets.corpus import Inputs
+from dedup_assets.engine.context import StageContext
+from dedup_assets.settings import Rules
+from dedup_assets.text.normalization import UNSPACED_CHARACTERS
+
+_SHARDS, _CHARACTERS = 6, 500_000  # the most that are read
+_TOLERANCE = 0.01  # the stages compare 32-bit hashes
+_UNSPACED = re.compile(f"[{UNSPACED_CHARACTERS}\U00020000-\U0003ffff]")
+
+
+class _Spellings(dict[int, str]):
+    """A table for `str.translate` that fills itself."""
+
+    def __init__(self, spell: Callable[[str], str]) -> None:
+        self._spell = spell
+
+    def __missing__(self, code: int) -> str:
+        return self.setdefault(code, self._spell(chr(code)))
+
+
+def _simplified(character: str, fold_case: bool) -> str:
+    if character in "\u00ad\u200b\u2060\ufeff":
+        return ""
+    if unicodedata.decomposition(character).startswith(("<super>", "<sub>", "<fraction>")):
+        return character
+    simpler = unicodedata.normalize("NFKD", character)
+    simpler = simpler.casefold() if fold_case and simpler == character else simpler
+    return character if simpler == character else "".join(_simplified(each, fold_case) for each in simpler)
+
+
+def _spaced(character: str) -> str:
+    in_han_planes = "\U00020000" <= character <= "\U0003ffff"
+    if not in_han_planes and unicodedata.category(character)[0] not in "LMN":
+        return " "
+    return f" {character} " if _UNSPACED.match(character) else character
+
+
+_SIMPLIFIED = {
+    "fold": _Spellings(lambda each: _simplified(each, True)),
+    "keep": _Spellings(lambda each: _simplified(each, False)),
+}
+_SPACED = _Spellings(_spaced)
+
+
+def normalised(text: str, rules: Rules) -> str:
+    """Apply the rules of normalisation, as the manual states them."""
+    text = unicodedata.normalize("NFC", text.translate(_SIMPLIFIED[rules.normalize.case]))
+    return " ".join(text.split()) if rules.normalize.whitespace == "collapse" else text
+
+
+def shingles(text: str, rules: Rules) -> set[tuple[str, ...]]:
+    """Return a text's runs of words or characters."""
+    text = normalised(text, rules)
+    units = text if rules.near.shingle.startswith("char") else text.translate(_SPACED).split()
+    return set(zip(*(units[step:] for step in range(rules.near.width)), strict=False))
+
+
+def audit(context: StageContext, removed: pl.DataFrame) -> tuple[int, int]:
+    """Read the least similar removals that lie in a few shards. Return how many were read, and how many refuted."""
+    inputs = context.read(Inputs)
+    removed = removed.filter(pl.col("relationship").is_in(["same_text", "near_copy"]))
+    pairs = removed.select("record", "canonical").to_numpy()
+    shards = inputs.records.firsts.searchsorted(pairs, "right")
+    by_doubt = removed["similarity"].to_numpy().argsort(kind="stable")
+    chosen = list(dict.fromkeys(shards[by_doubt[:1000]].ravel().tolist()))[:_SHARDS]
+    rows = by_doubt[np.isin(shards[by_doubt], chosen).all(axis=1)][:2000]
+    texts = inputs.records.take_texts(pairs[rows].ravel(), context.workers)
+    characters = audited = refuted = 0
+    for place, row in enumerate(removed[rows].to_dicts()):
+        text, kept = texts[2 * place].as_py(), texts[2 * place + 1].as_py()
+        rules = context.settings.rules_for(inputs.sources.names[inputs.sources.codes[row["record"]]])
+        is_code = rules.view.unit == "code" and row["relationship"] == "near_copy"
+        if not is_code and characters + len(text) + len(kept) <= _CHARACTERS:
+            characters += len(text) + len(kept)
+            audited += 1
+            refuted += not _bears_out(row, text, kept, rules)
+    return audited, refuted
+
+
+def _bears_out(row: dict[str, Any], text: str, kept: str, rules: Rules) -> bool:
+    if row["relationship"] == "same_text":
+        return normalised(text, rules) == normalised(kept, rules)
+    own, theirs = shingles(text, rules), shingles(kept, rules)
+    similarity = len(own & theirs) / max(len(own | theirs), 1)
+    return abs(similarity - row["similarity"]) <= _TOLERANCE and similarity >= rules.near.threshold - _TOLERANCE

@@ -1,0 +1,99 @@
+"""The commands for whoever signs off a result: explain, diff, export, pin and judge."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option, Typer
+
+from dedup_assets.cli.options import SnapshotPath, new_parquet
+from dedup_assets.cli.terminal import say
+from dedup_assets.errors import DedupError
+
+app = Typer()
+
+
+@app.command()
+def explain(
+    snapshot: SnapshotPath,
+    name: Annotated[str, Argument(metavar="ID", help="A record's id, as the decisions have it.")],
+    other: Annotated[str | None, Argument(metavar="[OTHER_ID]", help="Another record, to compare it with.")] = None,
+) -> None:
+    """Say why a record went or stayed, or why two did or did not match."""
+    from dedup_assets.review.explain import explain as reasons
+    from dedup_assets.review.result_view import ResultView
+
+    say(reasons(ResultView.open(snapshot), name, other))
+
+
+@app.command()
+def diff(
+    before: SnapshotPath,
+    after: SnapshotPath,
+    show: Annotated[int, Option(min=0, help="How many records to list for each kind of change.")] = 10,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write all changed records to a new Parquet file.")] = None,
+) -> None:
+    """Compare two results: settings, counts, and the records whose fate changed."""
+    from dedup_assets.review.changes import Changes
+    from dedup_assets.review.result_view import ResultView
+    from dedup_assets.store.records import write_parquet
+
+    out = out and new_parquet(out)
+    changes = Changes.between(ResultView.open(before).folder, ResultView.open(after).folder)
+    say(changes.describe(show))
+    if out:
+        write_parquet(out, changes.records.to_arrow())
+        say(f"Written: {out}")
+
+
+@app.command()
+def export(
+    snapshot: SnapshotPath,
+    out: Annotated[Path, Option(metavar="FILE", help="A new .parquet, .jsonl or .csv file, or a new folder.")],
+    everything: Annotated[bool, Option("--all", help="Every input record, with its decision.")] = False,
+    kind: Annotated[Literal["parquet", "jsonl", "csv"] | None, Option("--format", help="For a folder.")] = None,
+    verbatim: Annotated[bool, Option("--verbatim", help="In CSV, do not guard cells that look like formulas.")] = False,
+) -> None:
+    """Write the records, with a dataset card."""
+    from dedup_assets.review.export import export as write
+    from dedup_assets.review.result_view import ResultView
+
+    say(f"Written: {', '.join(map(str, write(ResultView.open(snapshot), out, everything, kind, verbatim)))}")
+
+
+@app.command()
+def pin(
+    snapshot: SnapshotPath,
+    files: Annotated[list[Path] | None, Argument(metavar="[PAIRS.csv]...", help="Pins the pairs marked no.")] = None,
+    ids: Annotated[list[str] | None, Option("--id", metavar="ID", help="A record. Can be repeated.")] = None,
+    undo: Annotated[bool, Option("--undo", help="Take these pins away. With none named, all of them.")] = False,
+) -> None:
+    """Keep records that are not duplicates, in this and every later run of the snapshot."""
+    from dedup_assets.api import amend
+    from dedup_assets.cli.progress import terminal
+
+    with terminal() as observer:
+        amend.pin(snapshot, files or [], ids or [], undo, observer)
+
+
+@app.command()
+def judge(
+    snapshot: SnapshotPath,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write the pairs to a new CSV file.")] = None,
+    pairs: Annotated[int, Option(min=1, help="How many at most.")] = 200,
+    files: Annotated[list[Path] | None, Option("--read", metavar="FILE", help="Store the verdicts, and rerun.")] = None,
+    name: Annotated[str | None, Option("--name", metavar="NAME", help="Who judged.")] = None,
+) -> None:
+    """Have a person judge possible leaks, through a CSV file."""
+    from dedup_assets.api import amend
+    from dedup_assets.cli.progress import terminal
+
+    if out and not files:
+        count = amend.write_open_leaks(snapshot, out, pairs)
+        say(f'{count:,} pairs are in {out}. Write yes or no under "leak", and then run:')
+        say(f"  {shlex.join(['dedup', 'judge', str(snapshot), '--read', str(out)])}")
+    elif files and not out:
+        with terminal() as observer:
+            amend.store_verdicts(snapshot, files, name, observer)
+    else:
+        raise DedupError("Give either --out FILE to write the pairs, or --read FILE to store their verdicts.")

@@ -1,0 +1,134 @@
+"""What rules read from records' other columns: times, values to match, values to prefer."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dedup_assets.errors import DedupError
+from dedup_assets.kernels.jit import Flags, Scores
+from dedup_assets.readers.columns import columns_named, conformed
+from dedup_assets.readers.times import days_of
+from dedup_assets.runtime.workers import Workers
+from dedup_assets.settings import Columns, Rules
+from dedup_assets.store.records import ATTACHMENTS, Records
+from dedup_assets.store.texts import as_text
+
+NO_DAY = 1e12  # far from every real day, so that records without a time are only ever close to each other
+
+_YES_AND_NO = (["true", "yes", "1"], ["false", "no", "0"])
+_REPLY_MARKS = r"(?i)\b(re|fwd?|aw|wg|tr|rv|sv)(\[\d+\])?\s*:|\s"
+_MONTHS = {"year": 12, "quarter": 3, "month": 1}
+_USUAL_TIME_COLUMNS = ("time", "date")
+
+
+@dataclass(frozen=True)
+class MetadataColumns:
+    """A name that ends in "?" may be missing. So may any, where the records are `foreign`: another snapshot's."""
+
+    records: Records
+    columns: Columns
+    workers: Workers
+    foreign: bool = False
+
+    def column(self, name: str, setting: str) -> pa.ChunkedArray | None:
+        """Read a column for all records. Files may spell its name in different letter cases."""
+        fields = self.records.fields
+        found = columns_named(list(fields), name) or columns_named(list(fields), name.removesuffix("?"))
+        if not found:
+            if self.foreign or name.endswith("?"):
+                return None
+            raise DedupError(f'{setting} needs a column "{name}", and the input has only: {", ".join(fields)}')
+        spellings = [each for each in fields if each.strip().casefold() == found[0].strip().casefold()]
+        kinds = {fields[each].type for each in spellings}
+        own = pa.schema([("own", kinds.pop() if len(kinds) == 1 else pa.large_string())])
+
+        def read(number: int) -> pa.Table:
+            shard = self.records.shards[number]
+            table = self.records.read(shard, spellings)
+            if not table.num_columns:
+                return pa.table([pa.nulls(shard.count)], schema=own)
+            column = table[found[0] if found[0] in table.column_names else 0]
+            return conformed(pa.table({"own": column}), own)
+
+        return pa.concat_tables(self.workers.map(read, range(len(self.records.shards))))["own"]
+
+    def strings(self, name: str, setting: str) -> pl.Series:
+        """Read a column as strings, with "" for what is missing or an empty list."""
+        column = self.column(name, setting)
+        if column is None:
+            return pl.repeat("", len(self.records), eager=True)
+        return pl.Series(as_text(column)).fill_null("").replace("[]", "")
+
+    def values(self, name: str, setting: str) -> pl.DataFrame:
+        """Return rows of `record` and `value`, trimmed and in lower case. A list gives a row for each of its items."""
+        column = self.column(name, setting)
+        column = pa.chunked_array([], pa.string()) if column is None else column
+        rows = np.arange(len(column))
+        if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
+            rows = pc.list_parent_indices(column).to_numpy()
+            column = pc.list_flatten(column)
+        values = pl.Series(as_text(column)).fill_null("").str.strip_chars().str.to_lowercase()
+        return pl.DataFrame({"record": rows, "value": values})
+
+    def meeting(self, condition: str, setting: str) -> Flags:
+        """Flag the records that meet COLUMN=VALUE, in any letter case. A list meets it if one of its items does."""
+        name, _, value = (part.strip() for part in condition.partition("="))
+        wanted = next((words for words in _YES_AND_NO if value.lower() in words), [value.lower()])
+        meeting = self.values(name, setting).filter(pl.col("value").is_in(wanted))
+        return np.isin(np.arange(len(self.records)), meeting["record"].to_numpy())
+
+    @cached_property
+    def time_column(self) -> str | None:
+        """The column of times, if there is one."""
+        sought = _USUAL_TIME_COLUMNS if self.columns.time is None else [self.columns.time]
+        return next((found[0] for name in sought if (found := columns_named(list(self.records.fields), name))), None)
+
+    def days(self, setting: str) -> Scores:
+        """Return each record's time in days, or NO_DAY. `setting` is the one that needs them."""
+        if self.time_column is None and not self.foreign:
+            names = ", ".join(self.records.schema.names)
+            raise DedupError(
+                f'{setting} needs a column "{self.columns.time or "time"}", and the input has only: {names}. '
+                "Choose one with --set columns.time=NAME"
+            )
+        return self._days
+
+    @property
+    def times_were_read(self) -> bool:
+        """Whether any rule has needed the times."""
+        return "_days" in vars(self)
+
+    @cached_property
+    def _days(self) -> Scores:
+        if self.time_column is None:
+            return np.full(len(self.records), NO_DAY)
+        days = days_of(self.column(self.time_column, "columns.time"), self.time_column, self.columns.time_format)
+        return np.nan_to_num(days, nan=NO_DAY)
+
+    def scope_values(self, rules: Rules, quoting: bool = False, like: Records | None = None) -> list[pl.Series]:
+        """Return the values in which duplicates must agree. Where one record quotes the other, there are fewer.
+
+        Mail also agrees in its attachments, if these records, or those that they are to be `like`, have any mail.
+        """
+        scope = rules.scope
+        values = [self.strings(name, "scope.match_columns") for name in scope.match_columns]
+        values += [self.strings(name, "scope.match_unless_quoted") for name in scope.match_unless_quoted if not quoting]
+        if ATTACHMENTS in (like or self.records).schema.names:
+            values.append(self.strings(f"{ATTACHMENTS}?", ""))
+        subjects = (self.strings(name, "scope.match_subjects") for name in scope.match_subjects)
+        values += [subject.str.replace_all(_REPLY_MARKS, "") for subject in subjects]
+        if scope.time_slice != "none":
+            dates = np.floor(self.days("scope.time_slice")).astype("datetime64[D]")
+            months = dates.astype("datetime64[M]").astype(np.int64)
+            values.append(pl.Series(months // _MONTHS[scope.time_slice]))
+        return values
+
+
+def classes(columns: list[pl.Series]) -> np.ndarray:
+    """Number the distinct rows of some columns, in their sorted order."""
+    frame = pl.DataFrame({str(place): column for place, column in enumerate(columns)})
+    return frame.select(pl.struct(pl.all()).rank("dense")).to_series().to_numpy().astype(np.int64) - 1

@@ -1,0 +1,93 @@
+"""Either side of a pair: this snapshot's records, an earlier one's, evaluation items, or any texts in memory."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property, partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dedup_assets.kernels.jit import Numbers, Scores
+from dedup_assets.matching.bands import Scheme
+from dedup_assets.matching.collection import Collection
+from dedup_assets.matching.index import KeyIndex
+from dedup_assets.matching.minhash import index_bands
+from dedup_assets.runtime.workers import Workers
+from dedup_assets.store.texts import PART_BREAK
+from dedup_assets.text.view import View
+
+# Every published snapshot is indexed by these, whatever its settings.
+FIXED_VIEW = View()
+FIXED_SCHEME = Scheme(width=5, bands=21, rows=6, min_tokens=20)
+
+
+def index_name(view: View, scheme: Scheme) -> str:
+    """Name the file of a band index."""
+    return f"{view.name}-{scheme.name}.index"
+
+
+class TextSet(ABC):
+    """Numbered texts, in the forms that a `PairRule` compares."""
+
+    workers: Workers
+
+    @property
+    @abstractmethod
+    def structured(self) -> bool:
+        """Whether texts are put together from several columns or messages."""
+
+    @property
+    @abstractmethod
+    def days(self) -> Scores:
+        """Rows of each text's own day, and the first and last of its exact copies."""
+
+    @abstractmethod
+    def collection(self, view: View) -> Collection:
+        """Return the texts in a view, with their boilerplate marks."""
+
+    @abstractmethod
+    def band_index(self, view: View, scheme: Scheme) -> KeyIndex:
+        """Return their MinHash bands."""
+
+    @abstractmethod
+    def reader(self) -> Callable[[int], str]:
+        """Return a function that gives a text by its number. It can be pickled."""
+
+
+class LooseTexts(TextSet):
+    """Texts in memory, all of one day. `marks` gives their boilerplate in a view, as rows of text, start and end."""
+
+    def __init__(self, texts: pa.Array, workers: Workers, marks: Callable[[View], Numbers] | None = None) -> None:
+        self.workers = workers
+        self._texts = texts
+        self._marks = marks
+        self._collections: dict[View, Collection] = {}
+        self._indexes: dict[tuple[View, Scheme], KeyIndex] = {}
+
+    @cached_property
+    def structured(self) -> bool:
+        return bool(pc.any(pc.match_substring(self._texts, PART_BREAK)).as_py())
+
+    @property
+    def days(self) -> Scores:
+        return np.zeros((len(self._texts), 3))
+
+    def collection(self, view: View) -> Collection:
+        if view not in self._collections:
+            collection = Collection.of_texts(self._texts, view, self.workers.scratch, self.workers)
+            self._collections[view] = collection.with_marks(self._marks(view)) if self._marks else collection
+        return self._collections[view]
+
+    def band_index(self, view: View, scheme: Scheme) -> KeyIndex:
+        if (view, scheme) not in self._indexes:
+            everyone = np.arange(len(self._texts))
+            self._indexes[view, scheme] = index_bands(self.collection(view), everyone, scheme, self.workers)
+        return self._indexes[view, scheme]
+
+    def reader(self) -> Callable[[int], str]:
+        return partial(_text_at, self._texts)
+
+
+def _text_at(texts: pa.Array, number: int) -> str:
+    return str(texts[number].as_py())

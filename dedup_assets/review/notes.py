@@ -1,0 +1,120 @@
+"""What a reader of the counts should be told: surprises, and their likely causes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from dedup_assets.corpus import Inputs, Normalized
+from dedup_assets.corpus.vectors import revision_of
+from dedup_assets.engine.context import StageContext
+from dedup_assets.errors import counted
+from dedup_assets.matching.bands import WANTED_RECALL, candidate_probability
+from dedup_assets.review.leak_report import notes_on_search
+from dedup_assets.rules.paraphrases import calibration_of
+from dedup_assets.rules.removals import REMOVALS
+
+_NEARLY_ALL = 0.9
+_NAMES_SHOWN = 3
+_ONLY_LINKED = {
+    "across_scopes": "copies in another source or scope are only linked ({:,}; scope.*)",
+    "across_snapshots": "copies in an earlier snapshot are only linked ({:,}; scope.cross_snapshot)",
+    "contained": "records inside a longer one are only linked ({:,})",
+    "within_scopes": "near copies that a rule spares are only linked ({:,})",
+    "paraphrases": "paraphrases are only linked ({:,})",
+}
+
+
+def notes(context: StageContext, report: dict[str, Any]) -> list[str]:
+    """Return the notes, as sentences."""
+    removed = report["input_records"] - report["output_records"]
+    extreme = [] if removed or report["edited_records"] else [_why_nothing(context, report)]
+    if removed >= _NEARLY_ALL * report["input_records"]:
+        extreme = [_why_so_many(context, report)]
+    return [*extreme, *_on_input(context, report), *_on_matching(context, report), *notes_on_search(context, report)]
+
+
+def _why_nothing(context: StageContext, report: dict[str, Any]) -> str:
+    near = context.settings.near
+    half = report["input_records"] / 2
+    short = int((context.read(Normalized).load("tokens", np.int64) < near.min_tokens).sum())
+    empty = report["empty_records"]
+    held_out = report["evaluation_records"]
+    only_linking = context.read(Inputs).sources.where(lambda rules: rules.near.action != "remove").any()
+    causes = {
+        f"{empty:,} records have no text (check columns.text)": empty > half + report["files_without_text"] / 2,
+        f"{held_out:,} records are evaluation records, which always stay": held_out > half,
+        f"{short:,} records have under {near.min_tokens} tokens and match only exactly (near.min_tokens)": short > half,
+        **{cause.format(report["links"][key]): report["links"][key] > 0 for key, cause in _ONLY_LINKED.items()},
+        "the rules do not remove near copies": only_linking,
+    }
+    usual = "no two records of a source are the same, or as similar as near.threshold asks"
+    if context.ancestors["embeddings"].facts["embedded_texts"]:
+        usual += ", or confirmed as paraphrases"
+    return f"Nothing was removed: {'; '.join(cause for cause, holds in causes.items() if holds) or usual}."
+
+
+def _why_so_many(context: StageContext, report: dict[str, Any]) -> str:
+    commonest = max(REMOVALS, key=lambda removal: report[removal.report_key])
+    cause = commonest.cause.format(text=_some(report["columns"]["text"]))
+    largest = context.ancestors["decontaminated_set"].facts["largest_copy_count"]
+    note = f"Nearly everything was removed: {report[commonest.report_key]:,} records {cause}."
+    return f"{note} One kept record stands for {largest:,}." if largest > 1 else note
+
+
+def _on_input(context: StageContext, report: dict[str, Any]) -> Iterator[str]:
+    inputs = context.ancestors["snapshot_inputs"].facts
+    if report["skipped_files"]:
+        yield f"Not read (see input.formats): {_some(report['skipped_files'])}."
+    if report["files_without_text"]:
+        yield f"Files or messages without text, which match only by their bytes: {report['files_without_text']:,}."
+    if blank := report["empty_records"] - report["files_without_text"]:
+        yield f"Rows without text, which all stay: {blank:,}."
+    if report["rejected_records"]:
+        files = report["rejected_files"]
+        rows = report["rejected_records"] - files
+        yield f"Set aside in rejected/, and not counted here: {counted(rows, 'row')}, {counted(files, 'file')}."
+    if report["forgotten_records"]:
+        yield f"Forgotten, and in none of these counts: {report['forgotten_records']:,}."
+    if inputs["mixed_columns"]:
+        yield f"Written as text, as their types differ between files: {_some(inputs['mixed_columns'])}."
+    if len(inputs["splits"]) > 1 and not context.read(Inputs).eval_splits:
+        yield f"The splits {_some(inputs['splits'])} were all taken as training data (decontam.eval_splits)."
+    if inputs["repeated_ids"]:
+        yield f"Repeated ids: {inputs['repeated_ids']:,}. In the decisions they are ID#2, ID#3 and so on."
+    if unused := sorted(set(context.settings.sources) - set(context.read(Inputs).sources.names)):
+        yield f"There are rules for {_some(unused)}, but no record has that source."
+
+
+def _on_matching(context: StageContext, report: dict[str, Any]) -> Iterator[str]:
+    near = context.settings.near
+    scheme = near.scheme
+    recall = candidate_probability(near.threshold, scheme.bands, scheme.rows)
+    if near.action != "off" and recall < WANTED_RECALL:
+        yield f"{scheme.bands} bands of {scheme.rows} rows find only {recall:.0%} of the pairs right at the threshold."
+    everyone = (context.settings, *context.settings.sources.values())
+    if any(each.keep.protect for each in everyone) and not context.ancestors["exact_groups"].facts["protected_records"]:
+        yield "No record meets keep.protect, so none was protected."
+    if (lost := len(context.plan.pins) - report["pinned_records"]) > 0:
+        yield f"Pins that fit no record, as it has changed or gone: {lost:,}."
+    if "time" not in report["columns"] and any({"earliest?", "latest?"} & {*each.keep.rule} for each in everyone):
+        yield "There is no time column, so the keep rule could not go by time. Name one with columns.time."
+    for rules in everyone:
+        revision = revision_of(context.plan, rules)
+        if rules.semantic.action == "remove" and not calibration_of(rules, revision):
+            other = rules.semantic.calibration
+            cause = f"the calibration is for {other.revision}, not {revision}" if other else "there is no calibration"
+            yield f"Paraphrases are only flagged: {cause}. Begin with: dedup sample --stage semantic"
+            break
+    if unreadable := context.ancestors["embeddings"].facts["unreadable_texts"]:
+        yield f"The model cannot read {unreadable:,} texts, so they have no paraphrases. Try a multilingual one."
+    if report["capped_records"]:
+        yield (
+            f"The search was cut short for {report['capped_records']:,} records "
+            "with very many look-alikes. Some may have a copy that stayed."
+        )
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(f'"{name}"' for name in names[:_NAMES_SHOWN]) + more

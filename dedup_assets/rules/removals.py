@@ -1,0 +1,47 @@
+"""The kinds of removal, and of relationship between two records. Reports, checks and explanations read these lists."""
+
+from typing import NamedTuple
+
+
+class Removal(NamedTuple):
+    """`name` is the value of `removed_by`. `cause` ends the sentence "Nearly everything was removed: N records"."""
+
+    name: str
+    report_key: str
+    label: str
+    cause: str
+
+
+REMOVALS = [
+    Removal("exact", "exact_removed", "exact copies", "have the same text as another. Check that {text} is the text"),
+    Removal(
+        "near",
+        "near_dup_removed",
+        "near copies",
+        "are near copies, as letters from one template are. To keep them, set near.action=off",
+    ),
+    Removal("containment", "containment_removed", "contained in another record", "lie inside longer ones"),
+    Removal("semantic", "semantic_removed", "paraphrases", "say the same as another, by the calibration"),
+    Removal(
+        "earlier_snapshot",
+        "earlier_snapshot_removed",
+        "copies of records in earlier snapshots",
+        "are copies of records in earlier snapshots",
+    ),
+    Removal(
+        "decontam",
+        "decontam_removed",
+        "evaluation leaks",
+        "leak evaluation items. Check that the evaluation sets are not the training data",
+    ),
+]
+
+# What is said of a record and its partner.
+RELATIONSHIPS = {
+    "same_text": "has the same text as",
+    "same_file": "is the same file as",
+    "near_copy": "is a near copy of",
+    "contained": "lies inside",
+    "paraphrase": "says the same as",
+    "leak": "leaks",
+}

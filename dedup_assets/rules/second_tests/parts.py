@@ -1,0 +1,49 @@
+"""Records of several columns, messages or turns: each part must match by itself."""
+
+from dedup_assets.rules.compared_text import ComparedText
+from dedup_assets.rules.second_tests import Likeness, SecondTest
+
+
+class EachPart(SecondTest):
+    """Parts are judged as records are: short ones must be the same."""
+
+    setting = "near.turns"
+    cost = 2
+
+    def applies(self) -> bool:
+        if self.question.purpose == "group" or self.question.relationship == "paraphrase":
+            return False
+        return self.question.structured or self.near.turns
+
+    def objection(self, text: ComparedText, partner: ComparedText) -> str | None:
+        if len(text.parts) == len(partner.parts) == 1:
+            return None
+        if not self._as_many(text, partner):
+            return f"they have {len(text.parts)} and {len(partner.parts)} columns, messages or turns"
+        for number, pair in enumerate(zip(text.parts, partner.parts, strict=False), 1):
+            if not self.alike(*pair):
+                return f"each column, message or turn must match by itself, and number {number} does not"
+        return None
+
+    def alike(self, part: ComparedText, other: ComparedText) -> bool:
+        """Tell whether two parts match."""
+        likeness = self._of_parts(part, other)
+        return likeness.similarity >= self.near.threshold and likeness.tokens >= self.near.min_tokens
+
+    def likeness(self, text: ComparedText, partner: ComparedText) -> Likeness:
+        if len(text.parts) == len(partner.parts) == 1:
+            return Likeness()
+        if not self._as_many(text, partner):
+            return Likeness(similarity=0)
+        similarities, tokens = zip(*map(self._of_parts, text.parts, partner.parts), strict=True)
+        return Likeness(min(similarities), min(tokens))
+
+    def _as_many(self, text: ComparedText, partner: ComparedText) -> bool:
+        more = len(partner.parts) - len(text.parts)
+        return more >= 0 if self.question.contained else more == 0
+
+    def _of_parts(self, part: ComparedText, other: ComparedText) -> Likeness:
+        if part.words == other.words:
+            return Likeness()
+        own, theirs = part.shingles(self.near.width), other.shingles(self.near.width)
+        return Likeness(len(own & theirs) / max(len(own | theirs), 1), min(len(part.tokens), len(other.tokens)))

@@ -1,0 +1,15 @@
+-- Each removed duplicate with the record of this snapshot that it names, if that is a kept one.
+SELECT
+    removed.record,
+    coalesce(canonical.record, -1) AS canonical,
+    removed.relationship,
+    coalesce(removed.similarity, -1) AS similarity,
+    nullif(removed.canonical_snapshot, $snapshot) AS earlier_snapshot,
+    if(removed.canonical_snapshot = $snapshot, NULL, removed.canonical_id) AS earlier_id
+FROM written AS removed
+LEFT JOIN written AS canonical
+    ON
+        removed.canonical_id = canonical.id AND removed.canonical_snapshot = $snapshot
+        AND canonical.kept AND canonical.copy_count > 1
+WHERE removed.kept IS NOT TRUE AND removed.removed_by IS DISTINCT FROM 'decontam'
+ORDER BY removed.record;
