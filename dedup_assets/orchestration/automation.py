@@ -105,10 +105,7 @@ def _under_way(project: Project, instance: dg.DagsterInstance) -> set[str]:
 
 def _survey(project: Project, instance: dg.DagsterInstance, under_way: set[str]) -> list[Due]:
     names = project.snapshots()
-    if new := [
-        name for name in (*names, *project.output.snapshots()) if not instance.has_dynamic_partition(SNAPSHOTS, name)
-    ]:
-        instance.add_dynamic_partitions(SNAPSHOTS, new)
+    instance.add_dynamic_partitions(SNAPSHOTS, sorted({*names, *project.output.snapshots()}))
     return [due for name in names if name not in under_way and (due := project.due(name))]
 
 

@@ -24,7 +24,7 @@ def prepare_instance(project: Project) -> None:
     output = project.output
     with nullcontext() if output.dagster_home.exists() else output.locked(), open_instance(output) as instance:
         unrecorded = unrecorded_results(output, instance)
-        instance.add_dynamic_partitions(SNAPSHOTS, [*project.snapshots(settling=False), *unrecorded])
+        instance.add_dynamic_partitions(SNAPSHOTS, sorted({*project.snapshots(settling=False), *unrecorded}))
         for name in unrecorded:
             job.execute_in_process(_QUIET, instance, partition_key=name, tags={REASON_TAG: RECORDED})
 

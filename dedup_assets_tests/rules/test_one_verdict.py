@@ -28,6 +28,7 @@ def variant(prose, text):
     changes = [
         lambda: text,
         text.upper,
+        lambda: original(prose),
         lambda: prose.changed(text, prose.choice([1, 2, 5, 12])),
         lambda: text.replace(" 7 ", " 8 "),
         lambda: text.replace(" + ", " - "),

@@ -8,8 +8,6 @@ SELECT
     if(removed.canonical_snapshot = $snapshot, NULL, removed.canonical_id) AS earlier_id
 FROM written AS removed
 LEFT JOIN written AS canonical
-    ON
-        removed.canonical_id = canonical.id AND removed.canonical_snapshot = $snapshot
-        AND canonical.kept AND canonical.copy_count > 1
+    ON removed.canonical_id = canonical.id AND removed.canonical_snapshot = $snapshot AND canonical.kept
 WHERE removed.kept IS NOT TRUE AND removed.removed_by IS DISTINCT FROM 'decontam'
 ORDER BY removed.record;
