@@ -26,7 +26,8 @@ SELECT
     if(removed_leaks.record IS NULL, survivors.relationship, 'leak') AS relationship,
     if(removed_leaks.record IS NULL, survivors.similarity, removed_leaks.score) AS similarity,
     if(removed_leaks.record IS NULL, survivors.copy_count, 0) AS copy_count,
-    if(removed_leaks.record IS NULL, survivors.keep_rule, NULL) AS keep_rule
+    if(removed_leaks.record IS NULL, survivors.keep_rule, NULL) AS keep_rule,
+    if(removed_leaks.record IS NULL, survivors.kinds, NULL) AS kinds
 FROM survivors
 LEFT JOIN removed_leaks ON survivors.record = removed_leaks.record
 LEFT JOIN earlier ON survivors.record = earlier.record;

@@ -1,4 +1,4 @@
--- A cluster goes whole. A member that does not leak the set itself names the member that does.
+-- A record goes with its copies. A copy that does not leak the set itself names the one that does.
 CREATE TABLE leaks AS
 WITH own AS (
     SELECT
@@ -22,13 +22,13 @@ WITH own AS (
 witnesses AS (
     SELECT
         listed.*,
-        survivors.leader
+        survivors.original
     FROM listed
     INNER JOIN survivors ON listed.record = survivors.record
     WHERE listed.removes OR (listed.is_leak AND NOT listed.acts)
     QUALIFY
         row_number() OVER (
-            PARTITION BY survivors.leader, listed.eval_set
+            PARTITION BY survivors.original, listed.eval_set
             ORDER BY listed.removes DESC, listed.score DESC, listed.rank ASC, listed.item_key ASC, listed.item ASC
         ) = 1
 ),
@@ -46,7 +46,7 @@ both_kinds AS (
         witnesses.removes,
         witnesses.record AS through_record
     FROM survivors
-    INNER JOIN witnesses ON survivors.leader = witnesses.leader
+    INNER JOIN witnesses ON survivors.original = witnesses.original
     ANTI JOIN own
         ON
             survivors.record = own.record AND witnesses.eval_set = own.eval_set

@@ -47,8 +47,11 @@ own AS (
 
 SELECT
     own.*,
+    named.kinds,
     $snapshot AS other_snapshot
 FROM own
+INNER JOIN pair_differences AS named
+    ON own.record = named.record AND own.other = named.other AND named.contained = (own.relationship = 'contained')
 QUALIFY
     row_number() OVER (
         PARTITION BY least(own.record, own.other), greatest(own.record, own.other)
@@ -61,6 +64,7 @@ SELECT
     history.other_snapshot,
     history.relationship,
     history.similarity,
+    history.kinds,
     'snapshot' AS crosses
 FROM snapshot_links AS history
 SEMI JOIN decontaminated_set AS kept ON history.record = kept.record;
@@ -71,6 +75,7 @@ SELECT
     earlier_id,
     other_snapshot,
     relationship,
-    similarity
+    similarity,
+    kinds
 FROM kept_links
 ORDER BY record, other_snapshot, relationship;

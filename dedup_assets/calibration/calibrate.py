@@ -8,7 +8,7 @@ import numpy as np
 from scipy.stats import mannwhitneyu
 
 from dedup_assets.calibration.fitting import Z_WANTED, Fit, Measured, candidates, fewest_accepted
-from dedup_assets.calibration.measuring import measure_lexically, measure_semantically
+from dedup_assets.calibration.measuring import kinds_among_duplicates, measure_lexically, measure_semantically
 from dedup_assets.calibration.pairs_file import LabelledPair
 from dedup_assets.calibration.sample import MatchingStage
 from dedup_assets.errors import DedupError
@@ -32,6 +32,7 @@ class Calibrated:
     stage: MatchingStage
     fit: Fit
     table: dict[str, Any]
+    may_lose: list[str] | str | None = None
 
     @property
     def description(self) -> list[str]:
@@ -50,6 +51,10 @@ class Calibrated:
             f"Recall:    {fit.recall}",
             f"F1:        {fit.f1:.3f}",
         ]
+        if self.may_lose:
+            lines.insert(
+                2, f"May lose:  {self.may_lose if isinstance(self.may_lose, str) else ', '.join(self.may_lose)}"
+            )
         if not (fit.pairs.similarities[rule.kind] < rule.threshold).any():
             lines.append(
                 "No labelled pair is less similar, so the threshold stops here. For more recall, label lower pairs: "
@@ -85,7 +90,8 @@ def calibrate(
     confirmation = rule.confirmation and rule.confirmation.model_dump(exclude={"cosine"} if stage == "near" else None)
     if stage == "near":
         table = {"shingle": rule.kind, "threshold": rule.threshold, "min_tokens": rule.min_tokens}
-        return Calibrated(stage, fit, table | {"bands": None, "rows": None, "confirmation": confirmation})
+        may_lose = None if isinstance(rules.keep.may_lose, str) else kinds_among_duplicates(pairs, rules, workers)
+        return Calibrated(stage, fit, table | {"bands": None, "rows": None, "confirmation": confirmation}, may_lose)
     calibration = {
         "revision": model.revision if model else rules.semantic.column_revision,
         "threshold": rule.threshold,

@@ -9,15 +9,18 @@ import pyarrow as pa
 from dedup_assets.calibration.fitting import Measured
 from dedup_assets.calibration.pairs_file import LabelledPair
 from dedup_assets.errors import DedupError
+from dedup_assets.kernels.facts import WORDS
 from dedup_assets.kernels.jit import Flags, Scores
 from dedup_assets.rules.compared_text import ComparedText
 from dedup_assets.rules.measures import MEASURES, contradict
-from dedup_assets.rules.pair_rule import PairRule, Pairs, TextReader
+from dedup_assets.rules.pair_rule import PairRule
+from dedup_assets.rules.pairs import Pairs, TextReader
 from dedup_assets.runtime.workers import Workers
 from dedup_assets.semantic.models import Model
 from dedup_assets.semantic.vectors import CachedModel, least_cosine
 from dedup_assets.settings import Rules
 from dedup_assets.store.texts import PART_BREAK
+from dedup_assets.text.kinds import ALL_KINDS, HARMLESS, KINDS, kinds_named
 
 SHINGLES = [*(f"word_{width}gram" for width in (5, 3, 2, 1)), *(f"char_{width}gram" for width in (10, 7, 5, 4, 3))]
 
@@ -36,6 +39,20 @@ def measure_lexically(labelled: Sequence[LabelledPair], rules: Rules, workers: W
     measures = _measures(_compared(pairs, rules))
     measured = Measured(*_labels(labelled), allowed, limits.min_tokens, similarities, chance, measures)
     return measured.where(~rule.judge(pairs).same)
+
+
+def kinds_among_duplicates(labelled: Sequence[LabelledPair], rules: Rules, workers: Workers) -> list[str] | str:
+    """Return what `keep.may_lose` must allow for the labelled duplicates to go. The shorter text is the one to go."""
+    ordered = (
+        replace(pair, left=pair.right, right=pair.left) if len(pair.left) > len(pair.right) else pair
+        for pair in labelled
+        if pair.duplicate
+    )
+    kinds = PairRule.of(rules, "remove").kinds.name(_as_pairs(list(ordered), workers))
+    allowed = int(np.bitwise_or.reduce(kinds)) | kinds_named(HARMLESS)
+    if allowed & WORDS:
+        allowed |= WORDS - 1  # the milder kinds
+    return "anything" if allowed == ALL_KINDS else [name for name, bit in KINDS.items() if allowed & bit]
 
 
 def measure_semantically(

@@ -15,7 +15,8 @@ from dedup_assets.kernels.jit import Bytes, Numbers, Scores
 from dedup_assets.kernels.nearest import Grid
 from dedup_assets.matching.collection import Collection
 from dedup_assets.matching.minhash import signatures
-from dedup_assets.rules.pair_rule import PairRule, Pairs
+from dedup_assets.rules.pair_rule import PairRule
+from dedup_assets.rules.pairs import Pairs
 from dedup_assets.runtime.workers import Workers
 from dedup_assets.semantic.vectors import Vectors, cosines, unit
 from dedup_assets.settings import Settings

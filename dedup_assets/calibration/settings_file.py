@@ -19,6 +19,8 @@ def write_settings(path: Path, results: Mapping[str | None, Calibrated]) -> None
         table: Any = document
         for name in ["sources", source] if source is not None else []:
             table = table.setdefault(name, tomlkit.table(is_super_table=True))
+        if result.may_lose:
+            table.setdefault("keep", tomlkit.table())["may_lose"] = result.may_lose
         table = table.setdefault(result.stage, tomlkit.table())
         for key, value in result.table.items():
             if value is None and source is not None and key in _NOT_INHERITED:

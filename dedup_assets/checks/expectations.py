@@ -1,6 +1,6 @@
 """output_meets_expectations"""
 
-from dedup_assets.checks.written import show_decisions
+from dedup_assets.checks.written import names_differences, show_decisions
 from dedup_assets.corpus import Inputs
 from dedup_assets.engine.context import StageContext
 from dedup_assets.review.output_tables import ADDED_COLUMNS, kept_schema
@@ -31,5 +31,6 @@ def output_meets_expectations(context: StageContext) -> CheckResult:
     tables = {name: table[:SAMPLE_ROWS].to_pydict() for name, table in samples.items()}
     tables["totals"] = {name: [value] for name, value in totals.items()}
     allowed = {"removed_by": [removal.name for removal in REMOVALS], "relationship": list(RELATIONSHIPS)}
+    allowed["added_columns"] = ["differences"] if names_differences(context) else []
     total, failures = suite_process.validate({"tables": tables, "allowed": allowed})
     return CheckResult.of(dict.fromkeys(failures, True), f"{total} expectations are met")

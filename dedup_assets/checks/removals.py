@@ -7,7 +7,7 @@ import polars as pl
 import pyarrow.compute as pc
 
 from dedup_assets.checks.audit import audit
-from dedup_assets.checks.written import show_decisions, show_table
+from dedup_assets.checks.written import names_differences, show_decisions, show_table
 from dedup_assets.corpus import ExactGroups, Inputs, Normalized, SnapshotTexts
 from dedup_assets.corpus.stored_index import StoredIndex
 from dedup_assets.corpus.vectors import PUBLISHED_VECTORS, published_vectors
@@ -15,19 +15,24 @@ from dedup_assets.engine.context import StageContext
 from dedup_assets.kernels.jit import Numbers
 from dedup_assets.kernels.overlap import FAILED
 from dedup_assets.rules.containment import ContainmentJudge
-from dedup_assets.rules.pair_rule import PairRule, Pairs, Verdicts
+from dedup_assets.rules.pair_rule import PairRule, Verdicts
+from dedup_assets.rules.pairs import Pairs
 from dedup_assets.rules.paraphrases import ParaphraseJudge
+from dedup_assets.rules.second_tests import Relationship
 from dedup_assets.rules.snapshots import SnapshotMatcher, snapshot_key
 from dedup_assets.settings import Rules
 from dedup_assets.store.records import read_table
 from dedup_assets.store.run_record import CheckResult
+from dedup_assets.text.kinds import KINDS
 
 _PAIRS_AT_ONCE = 1 << 21
 _SAME = ("same_text", "same_file")
+_JUDGED_AS: dict[str, Relationship] = {"contained": "contained", "paraphrase": "paraphrase"}
 _ORPHANS = "removed records that name no kept record of their scope"
 _PROTECTED = "protected records that were removed as duplicates"
 _FAILING = "removed records that fail the test against the record that they name"
-_MISSTATED = "removed records with a wrong similarity or relationship"
+_MISSTATED = "removed records with a wrong similarity, relationship or differences"
+_LOSSES = "removed records whose stated differences the rules may not lose"
 _REFUTED = "removed records that an independent reading of the texts does not bear out"
 
 
@@ -39,15 +44,31 @@ def removals_are_verified(context: StageContext) -> CheckResult:
         {"removed leaks that name no evaluation item": context.db.row("checks/unexplained_leaks")["records"]}
     )
     removed = pl.DataFrame(context.db.run("checks/removed", snapshot=context.plan.snapshot))
+    named_kinds = names_differences(context)
+    removed = removed.with_columns(kinds=_stated_kinds(context, removed["record"]) if named_kinds else None)
     for rows in removed.iter_slices(_PAIRS_AT_ONCE):
         named = _named(context, rows, faults)
         for group in context.read(Inputs).sources.grouped(snapshot_key):
+            rules = group.rules if named_kinds else _whatever_differs(group.rules)
             own = named.filter(group.members[_numbers(named["record"])])
             for (relationship, snapshot), pairs in own.group_by("relationship", "earlier_snapshot"):
-                _judge(context, group.rules, pairs, str(relationship), snapshot and str(snapshot), faults)
+                _judge(context, rules, pairs, str(relationship), snapshot and str(snapshot), faults)
     audited, faults[_REFUTED] = audit(context, removed.filter(pl.col("canonical") >= 0))
     scored = f"{len(removed):,} removed duplicates were scored again against their kept copies"
     return CheckResult.of(faults, f"{scored}, {audited:,} of them by independent code too")
+
+
+def _stated_kinds(context: StageContext, records: pl.Series) -> pl.Series:
+    """Read the written differences as sets. One that is missing, or has an unknown name, is negative."""
+    stated = pl.DataFrame(context.db.run("checks/differences", names=list(KINDS)))
+    return records.replace_strict(stated["record"], stated["kinds"], default=0, return_dtype=pl.Int64)
+
+
+def _whatever_differs(rules: Rules) -> Rules:
+    """A result of format 1 was not judged by kinds of difference, so it is not held to them."""
+    keep = rules.keep.model_copy(update={"may_lose": "anything"})
+    near = rules.near.model_copy(update={"must_agree": (), "differences": "any"})
+    return rules.model_copy(update={"keep": keep, "near": near})
 
 
 def _numbers(column: pl.Series) -> Numbers:
@@ -93,6 +114,11 @@ def _judge(
     as_stated = np.isclose(verdicts.scores, pairs["similarity"].to_numpy()) & (verdicts.same == (relationship in _SAME))
     if relationship == "same_file":
         as_stated &= context.read(ExactGroups).same_file(records, kept) & (kept >= 0)
+    if pairs["kinds"].null_count() == 0:
+        kinds = _numbers(pairs["kinds"])
+        as_stated &= (kinds == 0) == (relationship in _SAME)
+        rule = PairRule.of(rules, "remove", _JUDGED_AS.get(relationship, "near_copy"))
+        faults[_LOSSES] += int((passing & ~rule.kinds.allows(kinds)).sum())
     faults.update({_FAILING: int((~passing).sum()), _MISSTATED: int((passing & ~as_stated).sum())})
 
 
@@ -102,7 +128,7 @@ def _within(context: StageContext, rules: Rules, records: Numbers, kept: Numbers
     rule = PairRule.of(rules, "remove")
     verdicts = rule.judge(Pairs(texts, groups.first_copy[records], texts, kept))
     if rule.action != "remove":
-        verdicts.scores[~verdicts.same] = FAILED
+        verdicts.scores[~verdicts.same | (rules.exact.action != "remove")] = FAILED
     # Files without text match by their bytes alone.
     textless = groups.is_empty[records] & groups.is_empty[kept] & groups.same_file(records, kept)
     textless &= rule.within_gap(Pairs(texts, records, texts, kept))

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from dedup_assets.checks.written import show_decisions, show_table, written_kept, written_report
+from dedup_assets.checks.written import show_decisions, show_table, written_families, written_kept, written_report
 from dedup_assets.corpus import FIXED_VIEW, ExactGroups, Inputs, Normalized
 from dedup_assets.engine.context import StageContext
 from dedup_assets.kernels.jit import Numbers
@@ -16,7 +16,6 @@ from dedup_assets.leaks.items import Items
 from dedup_assets.matching.collection import Collection
 from dedup_assets.review.output_tables import kept_schema
 from dedup_assets.rules.split_groups import SIDES, TRAIN, CopySearch, entity_ties, given_sides, known_days
-from dedup_assets.store.database import numbers
 from dedup_assets.store.published import ALLOWLIST
 from dedup_assets.store.records import open_parquet, part_files, read_table
 from dedup_assets.store.run_record import CheckResult
@@ -70,7 +69,7 @@ def _overlaps(context: StageContext, kept: Numbers) -> pl.DataFrame:
     action = context.settings.decontam.action
     path = context.folder / ALLOWLIST
     allowlist = path.read_text(encoding="utf-8") if path.exists() else ""
-    search = items.overlap_search(context, allowlist, numbers(context.db.run("checks/families")["family"]))
+    search = items.overlap_search(context, allowlist, written_families(context))
     in_full = np.full(len(records), action != "flag")
     found, _ = search.overlaps(context.read(Normalized).collection(), kept, in_full, context.workers)
     if action == "cut" and len(found) and records.editable:

@@ -33,7 +33,7 @@ def suites(allowed: dict[str, list[str]]) -> dict[str, list[Any]]:
 
     return {
         "kept decisions": [
-            expect.ExpectTableColumnsToMatchOrderedList(column_list=DECISION_COLUMNS),
+            expect.ExpectTableColumnsToMatchOrderedList(column_list=DECISION_COLUMNS + allowed["added_columns"]),
             expect.ExpectColumnValuesToBeUnique(column="id"),
             expect.ExpectColumnValuesToBeNull(column="removed_by"),
             *filled("canonical_id"),

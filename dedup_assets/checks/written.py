@@ -9,8 +9,10 @@ import pyarrow as pa
 
 from dedup_assets.engine.context import StageContext
 from dedup_assets.errors import DedupError
-from dedup_assets.kernels.jit import Flags
+from dedup_assets.kernels.jit import Flags, Numbers
+from dedup_assets.store.database import numbers
 from dedup_assets.store.files import read_json
+from dedup_assets.store.published import STOCK_FAMILIES
 from dedup_assets.store.records import open_parquet, part_files, read_table, reading, table_parts
 
 
@@ -22,9 +24,23 @@ def written_report(context: StageContext) -> dict[str, Any]:
     return report
 
 
+def names_differences(context: StageContext) -> bool:
+    """Tell whether the decisions have `differences`. Those of format 1 do not."""
+    return "differences" in written_report(context)
+
+
 def written_kept(context: StageContext) -> Flags:
     """Flag the records whose decision says that they are kept."""
     return np.asarray(read_table(context.folder / "decisions", ["kept"])[0].fill_null(False))
+
+
+def written_families(context: StageContext) -> Numbers:
+    """Return each record's family, as stock phrases are counted. The decisions must be shown."""
+    families = numbers(context.db.run("checks/families")["family"]).copy()
+    if (path := context.folder / STOCK_FAMILIES).exists():
+        records, own = np.load(path).T
+        families[records] = own
+    return families
 
 
 def show_decisions(context: StageContext) -> None:

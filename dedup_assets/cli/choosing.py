@@ -1,5 +1,6 @@
 """The commands that help to choose settings: preview, profile, sample and calibrate."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -22,15 +23,17 @@ def preview(
     records: Annotated[int, Option(min=2, help="The size of the sample.")] = 2000,
     show: Annotated[int, Option(min=0, help="How many removals to show for each profile.")] = 3,
 ) -> None:
-    """Show what each profile would remove from a sample, the riskiest removals first."""
-    from dedup_assets.api.preview import describe, preview
+    """Show what each profile would remove from a sample, the riskiest removals first, and recommend one."""
+    from dedup_assets.api.preview import preview
+    from dedup_assets.review.preview import describe
     from dedup_assets.settings import load_settings, parse_assignment
     from dedup_assets.settings.model import location
     from dedup_assets.settings.profiles import profile_names
 
     overrides = list(map(parse_assignment, assignments or []))
-    settings = {name: load_settings(config, overrides, name) for name in profiles or profile_names()}
-    for line in describe(preview(list(map(location, inputs)), settings, records), show):
+    settings_of = partial(load_settings, config, overrides)
+    outcomes = preview(list(map(location, inputs)), profiles or profile_names(), settings_of, records)
+    for line in describe(outcomes, show):
         say(line)
 
 

@@ -1,12 +1,11 @@
 """The records with their boilerplate marked: this snapshot, as a side of a pair."""
 
-from collections.abc import Callable
 from functools import cached_property
 
 from dedup_assets.corpus.exact_groups import ExactGroups
 from dedup_assets.corpus.inputs import Inputs
 from dedup_assets.corpus.normalized import Normalized
-from dedup_assets.corpus.text_sets import FIXED_VIEW, TextSet, index_name
+from dedup_assets.corpus.text_sets import FIXED_VIEW, StoredTexts, index_name
 from dedup_assets.engine.context import StageContext, StageReader
 from dedup_assets.kernels.jit import Numbers, Scores
 from dedup_assets.matching.bands import Scheme
@@ -15,6 +14,7 @@ from dedup_assets.matching.collection import Collection
 from dedup_assets.matching.index import KeyIndex
 from dedup_assets.settings import Rules
 from dedup_assets.store.database import as_rows
+from dedup_assets.store.text_cache import TextCache
 from dedup_assets.store.texts import PART_BREAK
 from dedup_assets.text.view import View
 
@@ -67,7 +67,7 @@ class Boilerplate(StageReader):
         return self.context.read(Inputs).characters_of(FIXED_VIEW, self.marks(FIXED_VIEW))
 
 
-class SnapshotTexts(TextSet):
+class SnapshotTexts(StoredTexts):
     """The records of the snapshot that is being made."""
 
     def __init__(self, context: StageContext) -> None:
@@ -91,5 +91,6 @@ class SnapshotTexts(TextSet):
                 return KeyIndex.open(path)
         return self._context.read(ExactGroups).sign(view, scheme)
 
-    def reader(self) -> Callable[[int], str]:
-        return self._context.read(Inputs).texts.__getitem__
+    @property
+    def cache(self) -> TextCache:
+        return self._context.read(Inputs).texts

@@ -14,7 +14,7 @@ from dedup_assets.corpus.boilerplate import recurrence
 from dedup_assets.corpus.metadata_columns import MetadataColumns
 from dedup_assets.corpus.normalized import views_needed, write_view
 from dedup_assets.corpus.sources import Sources
-from dedup_assets.corpus.text_sets import FIXED_SCHEME, FIXED_VIEW, TextSet, index_name
+from dedup_assets.corpus.text_sets import FIXED_SCHEME, FIXED_VIEW, StoredTexts, index_name
 from dedup_assets.engine.plan import settings_of
 from dedup_assets.errors import DedupError
 from dedup_assets.kernels.jit import Numbers, Scores
@@ -60,7 +60,7 @@ def write_entries(folder: Path, entries: np.ndarray, marks: Mapping[View, Number
         np.save(folder / marks_name(view), own)
 
 
-class StoredIndex(TextSet):
+class StoredIndex(StoredTexts):
     """`settings` are those that it is compared under, by default its own.
 
     What the fixed index lacks for them is derived on first use, inside the result, so that it is deleted with it.
@@ -167,11 +167,8 @@ class StoredIndex(TextSet):
 
         return KeyIndex.open(self._derived(f"{self._key(view)}-{index_name(view, scheme)}", build))
 
-    def reader(self) -> Callable[[int], str]:
-        return self._texts.__getitem__
-
     @cached_property
-    def _texts(self) -> TextCache:
+    def cache(self) -> TextCache:
         self.result.require_intact("records/")
         return TextCache(self.metadata.records, self.workers.scratch)
 

@@ -63,6 +63,14 @@ class Buckets:
     sizes: Numbers
     first_crowded: int
 
+    def among(self, nodes: Flags) -> "Buckets":
+        """Keep only the flagged nodes in each bucket, and the buckets that still have a pair."""
+        stays = nodes[self.members >> 1]
+        sizes = np.add.reduceat(stays, self.sizes.cumsum() - self.sizes, dtype=np.int64)
+        paired = sizes > 1
+        members = self.members[stays & paired.repeat(self.sizes)]
+        return Buckets(members, sizes[paired], int(paired[: self.first_crowded].sum()))
+
     def with_several(self, sides: Numbers, workers: Workers) -> "Buckets":
         """Keep the buckets whose nodes are not all on one side."""
         mixed = np.empty(len(self.sizes), np.bool_)

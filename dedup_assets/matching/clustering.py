@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
+import polars as pl
 
 from dedup_assets.kernels.jit import Flags, Keys, Numbers, Scores
 from dedup_assets.kernels.leaders import Pairing
@@ -26,6 +27,7 @@ class Conditions:
     max_gap: float = 0
     simhashes: tuple[Keys, Keys] | None = None  # of the collection, and of the outside one
     exhaustive: bool = False
+    max_tests: int = MAX_TESTS
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,18 @@ class Matches:
     def where(self, rows: Numbers | Flags) -> "Matches":
         """Keep some of the pairs."""
         return Matches(self.records[rows], self.partners[rows], self.similarities[rows])
+
+    def partners_of(self, records: Numbers) -> Numbers:
+        """Return each record's partner, or the record itself if it has none."""
+        mapped = pl.Series(records).replace(pl.Series(self.records), pl.Series(self.partners))
+        return np.array(mapped, np.int64)
+
+
+def joined(parts: list[Matches]) -> Matches:
+    """Concatenate matches."""
+    columns = ([each.records, each.partners, each.similarities] for each in (Matches.none(), *parts))
+    records, partners, similarities = map(np.concatenate, zip(*columns, strict=True))
+    return Matches(records, partners, similarities)
 
 
 _PLAIN = Conditions()
@@ -124,7 +138,7 @@ def _match_to_leaders(
             outsiders=int(np.count_nonzero(own < outsiders)),
             unmatched_lead=not outside,
             everyone_leads=sides is not None,
-            max_tests=1 << 62 if conditions.exhaustive else MAX_TESTS,
+            max_tests=1 << 62 if conditions.exhaustive else conditions.max_tests,
             pair_filter=0,
             shortlist=shortlist if conditions.pair_filter else 1,
         )

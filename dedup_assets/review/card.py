@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from dedup_assets.review.wording import REMOVAL_LABELS, leak_layers, rules_in_words
+from dedup_assets.text.kinds import KINDS
 
 
 def dataset_card(
@@ -27,6 +28,7 @@ def dataset_card(
         guarded=guarded,
         configs=json.dumps([{"config_name": "default", "data_files": splits}]),
         REMOVALS=REMOVAL_LABELS,
+        differences=[kind for kind in KINDS if any(kind in each for each in report.get("differences", {}).values())],
         search=search,
         searched=searched,
         not_searched=not_searched,

@@ -6,9 +6,12 @@ import polars as pl
 
 from dedup_assets.review.explain_pair import compare, is_evaluation, sparing
 from dedup_assets.review.result_view import Decision, ResultView
-from dedup_assets.review.word_diff import Difference, Risk
+from dedup_assets.review.word_diff import Difference
+from dedup_assets.rules.pair_rule import PairRule
 from dedup_assets.rules.removals import RELATIONSHIPS
+from dedup_assets.rules.respelling import SHORT_TOKENS
 from dedup_assets.settings import Rules
+from dedup_assets.text.kinds import kinds_named
 
 _SHOWN = 5
 
@@ -50,6 +53,25 @@ def _difference(name: str, other_name: str, text: str, other: str) -> list[str]:
     return [f"Diff:     [-only in {name!r}-] {{+only in {other_name!r}+}}", f"  {difference}"]
 
 
+def _kinds(row: Decision) -> list[str]:
+    return [f"Differs:  in {', '.join(row['differences'])}."] if row.get("differences") else []
+
+
+def _as_variant(result: ResultView, decision: Decision) -> Iterator[str]:
+    """Say why a record stays in another's cluster."""
+    name = decision["canonical_id"]
+    rules = result.settings.rules_for(decision["source"])
+    rule = PairRule.of(rules, "remove").kinds
+    kinds = kinds_named(decision.get("differences") or [])
+    if kinds & ~rule.allowed:
+        yield f"Kept:     it is a near copy of {name!r}, but differs in more than {rule.setting_against(kinds)} allows."
+    else:
+        causes = " or ".join(sparing(result, decision)) or "its rules"
+        yield f"Kept:     it is in the cluster of {decision['cluster_id']!r}, but is spared by {causes}."
+    yield from _kinds(decision)
+    yield from _difference(decision["id"], name, *result.texts_of(*result.decisions(decision["id"], name)))
+
+
 def _rule(result: ResultView, rules: Rules, decision: Decision) -> str:
     near = rules.near
     if decision["relationship"] == "contained":
@@ -58,6 +80,9 @@ def _rule(result: ResultView, rules: Rules, decision: Decision) -> str:
         own = next(each for each in result.report["sources"] if each["source"] == decision["source"])["semantic"]
         return f"a cosine of {own['threshold']} or more by {own['model']}, confirmed by the calibration"
     if decision["relationship"] == "near_copy":
+        is_short = result.collection.tokens[decision["record"]] < SHORT_TOKENS
+        if is_short and decision["similarity"] == 1 and decision.get("differences") == ["format"]:
+            return "the same words, but for quotes, dashes, punctuation or entities"
         confirmed = ", then confirmed" if near.confirmation else ""
         return f"Jaccard similarity of {near.threshold} or more on {near.shingle}{confirmed}"
     return "the same SHA-256, of the " + ("bytes" if decision["relationship"] == "same_file" else "normalised text")
@@ -77,6 +102,7 @@ def _went(result: ResultView, decision: Decision) -> Iterator[str]:
     yield f"Stage:    {decision['removed_by']}{how}"
     yield f"Rule:     {_rule(result, result.settings.rules_for(decision['source']), decision)}"
     yield f"Score:    {decision['similarity']:.3f}"
+    yield from _kinds(decision)
     output = result.published and result.published.output
     if earlier and not (output and output.link(snapshot).exists()):
         return
@@ -85,18 +111,16 @@ def _went(result: ResultView, decision: Decision) -> Iterator[str]:
     texts = [*result.texts_of(decision), *holder.texts_of(kept)] if earlier else result.texts_of(decision, kept)
     if kept["keep_rule"] and not earlier:
         yield f"Choice:   the keep rule {kept['keep_rule']!r} chose that one of {kept['copy_count']:,} records."
-    if differing := Risk.of(texts[0], texts[1], decision["relationship"] == "contained").differs_in:
-        yield f"Caution:  they differ in {' and '.join(differing)}. near.must_agree keeps such pairs."
     yield from _difference(decision["id"], name, *texts)
 
 
 def _stayed(result: ResultView, decision: Decision) -> Iterator[str]:
     name = decision["id"]
-    near = result.settings.rules_for(decision["source"]).near
-    tokens = result.collection.tokens[decision["record"]]
     here = pl.col("other_snapshot") == result.report["snapshot"]
     own = result.scan("links").filter(id=name).collect().to_dicts()
     theirs = result.scan("links").filter(here, other_id=name).head(_SHOWN).collect().to_dicts()
+    if not decision["is_canonical"]:
+        yield from _as_variant(result, decision)
     if is_evaluation(result, decision):
         yield "Kept:     it is an evaluation record, and those always stay."
     elif decision["copy_count"] > 1:
@@ -104,28 +128,36 @@ def _stayed(result: ResultView, decision: Decision) -> Iterator[str]:
         yield f"Kept:     it stands for {decision['copy_count']:,} records, by the keep rule {decision['keep_rule']!r}."
         more = " and more" if decision["copy_count"] > _SHOWN + 1 else ""
         yield f"Removed for it: {', '.join(map(repr, others))}{more}"
-    elif not decision["is_canonical"]:
-        causes = " or ".join(sparing(result, decision)) or "its rules"
-        yield f"Kept:     it is in the cluster of {decision['cluster_id']!r}, but is spared by {causes}."
-    elif own or theirs:
-        yield "Kept:     it has a copy that the rules only link."
-    elif not result.texts_of(decision)[0].strip():
-        yield "Kept:     it has no text, so only an identical file could match it."
-    elif near.action == "off":
-        yield "Kept:     no other record of its scope has the same text, and near.action is off."
-    elif tokens < near.min_tokens:
-        yield f"Kept:     nothing in its scope has the same text, and its {tokens} tokens are under near.min_tokens."
-    else:
-        yield f"Kept:     it passed against no kept record of its scope, at {near.threshold} on {near.shingle}."
+    elif decision["is_canonical"]:
+        yield f"Kept:     {_why_alone(result, decision, is_linked=bool(own or theirs))}."
     for link in own:
         place = f" in {link['other_snapshot']!r}" if link["other_snapshot"] != result.report["snapshot"] else ""
         how = RELATIONSHIPS[link["relationship"]]
-        yield f"Linked:   it {how} {link['other_id']!r}{place} ({link['similarity']:.3f})."
+        yield f"Linked:   it {how} {link['other_id']!r}{place} ({_score(link)})."
     for link in theirs:
-        yield f"Linked:   {link['id']!r} {RELATIONSHIPS[link['relationship']]} it ({link['similarity']:.3f})."
+        yield f"Linked:   {link['id']!r} {RELATIONSHIPS[link['relationship']]} it ({_score(link)})."
     if result.report["edited_records"] and (cut := _characters_cut(result, decision)):
         yield f"Edited:   {cut:,} characters were cut from it, as leaks, boilerplate or repeated passages."
     yield "To see why it does or does not match another record, give both ids."
+
+
+def _why_alone(result: ResultView, decision: Decision, is_linked: bool) -> str:
+    near = result.settings.rules_for(decision["source"]).near
+    tokens = result.collection.tokens[decision["record"]]
+    if is_linked:
+        return "it has a copy that the rules only link"
+    if not result.texts_of(decision)[0].strip():
+        return "it has no text, so only an identical file could match it"
+    if near.action == "off":
+        return "no other record of its scope has the same text, and near.action is off"
+    if tokens < near.min_tokens:
+        return f"nothing in its scope has the same text, and its {tokens} tokens are under near.min_tokens"
+    return f"it passed against no kept record of its scope, at {near.threshold} on {near.shingle}"
+
+
+def _score(link: Decision) -> str:
+    kinds = f"; differs in {', '.join(link['differences'])}" if link.get("differences") else ""
+    return f"{link['similarity']:.3f}{kinds}"
 
 
 def _characters_cut(result: ResultView, decision: Decision) -> int:

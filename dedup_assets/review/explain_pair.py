@@ -11,11 +11,13 @@ from dedup_assets.corpus.sources import marks_evaluation
 from dedup_assets.corpus.stored_index import marks_name
 from dedup_assets.kernels.jit import Numbers
 from dedup_assets.review.result_view import Decision, ResultView
-from dedup_assets.rules.pair_rule import PairRule, Pairs
+from dedup_assets.rules.pair_rule import PairRule
+from dedup_assets.rules.pairs import Pairs
 from dedup_assets.rules.scopes import source_scopes
 from dedup_assets.runtime.workers import Workers
 from dedup_assets.settings import Rules
 from dedup_assets.store.verdicts import pin_key
+from dedup_assets.text.kinds import names_of
 from dedup_assets.text.view import View
 
 
@@ -31,6 +33,7 @@ def sparing(result: ResultView, decision: Decision) -> list[str]:
     if result.published and pin_key(decision["id"], int(digest)) in result.published.manifest.pins:
         return ["a pin"]
     causes = {
+        "exact.action": rules.exact.action == "flag",
         "near.action": rules.near.action == "flag",
         "keep.protect": rules.keep.protect,
         "keep.copies": rules.keep.copies > 1,
@@ -58,8 +61,13 @@ def compare(result: ResultView, one: Decision, other: Decision, texts: list[str]
         yield f"Near:     Jaccard similarity {first.score:.3f} {threshold}."
         shares = [verdict.score for verdict in inside.values()]
         yield f"Inside:   {shares[0]:.0%} of the first is in the second, and {shares[1]:.0%} the other way."
+        kinds = PairRule.of(rules, "remove").kinds.name(pair.swapped() if other["canonical_id"] == one["id"] else pair)
+        yield f"Differs:  in {', '.join(names_of(int(kinds[0]))) or 'nothing'}."
     if joined:
         yield f"Match:    they are in one cluster{_how_joined(one, other)}."
+        member = next((each for each in (other, one) if each["kept"] and not each["is_canonical"]), None)
+        if member and one["kept"] and other["kept"] and (reason := near[member["id"]].reason):
+            yield f"Both stay: {reason}."
         return
     reasons = list(_apart(result, rules, one, other))
     if first.reason == near[other["id"]].reason:
@@ -80,9 +88,9 @@ def compare(result: ResultView, one: Decision, other: Decision, texts: list[str]
 
 
 def _how_joined(one: Decision, other: Decision) -> str:
-    if one["cluster_id"] not in (one["id"], other["id"]):
+    member = one if other["id"] in (one["cluster_id"], one["canonical_id"]) else other
+    if not {member["cluster_id"], member["canonical_id"]} & ({one["id"], other["id"]} - {member["id"]}):
         return f", through {one['cluster_id']!r}. Each was tested against that record only"
-    member = one if other["id"] == one["cluster_id"] else other
     if member["removed_by"] in (None, "decontam"):
         return ""
     return f", as {member['relationship']} ({member['similarity']:.3f})"
@@ -97,8 +105,8 @@ def _apart(result: ResultView, rules: Rules, one: Decision, other: Decision) -> 
     rows = [one["record"], other["record"]]
     if any(pl.Series(values).gather(rows).n_unique() > 1 for values in metadata.scope_values(rules)):
         yield "they differ in their time slice, their attachments or a column that must match (scope.*)"
-    gap = rules.scope.max_time_gap
-    if gap is not None and np.ptp(metadata.days("scope.max_time_gap")[rows]) > gap:
+    gap = rules.scope.gap_days
+    if gap is not None and metadata.time_column and np.ptp(metadata.days("scope.max_time_gap")[rows]) > gap:
         yield f"they are over {gap:g} days apart (scope.max_time_gap)"
 
 

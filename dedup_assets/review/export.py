@@ -78,7 +78,9 @@ def export(
 
 def _tables(result: ResultView, everything: bool) -> Iterator[pa.Table]:
     """Yield the rows in order, a few at a time, each with its side if a split was made."""
-    added = read_table(result.folder / "decisions", _DECISION_COLUMNS if everything else ["kept"])
+    stored = result.scan("decisions").collect_schema()  # format 1 has no differences
+    columns = [name for name in _DECISION_COLUMNS if name in stored] if everything else ["kept"]
+    added = read_table(result.folder / "decisions", columns)
     if result.report.get("splits"):
         added = added.append_column("assigned_split", read_table(result.folder / "splits", ["split"])["split"])
     if not everything:

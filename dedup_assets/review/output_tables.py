@@ -14,7 +14,7 @@ from dedup_assets.readers.columns import conformed
 from dedup_assets.runtime.memory import give_back
 from dedup_assets.runtime.workers import batches
 from dedup_assets.store.database import as_rows
-from dedup_assets.store.published import ALLOWLIST
+from dedup_assets.store.published import ALLOWLIST, STOCK_FAMILIES
 from dedup_assets.store.records import (
     ONLY_PART,
     SHARD_RECORDS,
@@ -25,6 +25,7 @@ from dedup_assets.store.records import (
     write_parquet,
 )
 from dedup_assets.store.texts import record_texts
+from dedup_assets.text.kinds import name_lists
 from dedup_assets.text.spans import locate
 
 ADDED_COLUMNS = pa.schema({"copy_count": pa.int64(), "cluster_id": pa.large_string()})
@@ -47,6 +48,9 @@ def write_outputs(context: StageContext, wanted: Numbers) -> dict[int, str]:
         write_parquet(context.folder / name / ONLY_PART, context.db.read(name))
     if context.settings.split.asked:
         _write_with_ids(context, "splits", context.db.run_in_parts("published_splits"))
+    if context.ancestors["evaluation_items"].facts["sets"]:
+        (context.folder / STOCK_FAMILIES).parent.mkdir(exist_ok=True)
+        np.save(context.folder / STOCK_FAMILIES, as_rows(context.db.run("stock_families")))
     if context.settings.decontam.allowlist:
         (context.folder / ALLOWLIST).parent.mkdir()
         (context.folder / ALLOWLIST).write_text(context.plan.allowlist, encoding="utf-8")
@@ -63,6 +67,7 @@ def _write_with_ids(context: StageContext, table: str, parts: Iterator[pa.Record
             for name in part.column_names
         }
         if "earlier_id" in columns:
+            columns["differences"] = name_lists(columns.pop("kinds"))
             columns["other_id"] = pc.coalesce(columns.pop("earlier_id"), columns["other_id"])
         return pa.record_batch(columns)
 
@@ -156,7 +161,8 @@ class _PartWriter:
             pa.table({"id": self._ids[first : first + len(fates)]}),
             part.origins,
             pa.table({"cluster_id": clusters, "family_id": families, "canonical_id": canonicals}),
-            fates.drop_columns(["record", "leader", "family_leader", "canonical", "earlier_id"]),
+            fates.drop_columns(["record", "leader", "family_leader", "canonical", "earlier_id", "kinds"]),
+            pa.table({"differences": name_lists(fates["kinds"])}),
         ]
         return pa.table({name: table[name] for table in tables for name in table.column_names})
 

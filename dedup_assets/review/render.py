@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from dedup_assets.review.changes import fate
 from dedup_assets.review.fates import KINDS
-from dedup_assets.review.wording import REMOVAL_LABELS, rules_in_words
+from dedup_assets.review.wording import REMOVAL_LABELS, differences_in_words, rules_in_words
 from dedup_assets.store.run_record import CheckResult
 
 _FOLDER = Path(__file__).with_name("templates")
@@ -28,7 +28,8 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     templates.filters |= {"n": "{:,}".format, "percent": "{:.1%}".format}
-    templates.globals |= {"REMOVALS": REMOVAL_LABELS, "KINDS": KINDS, "fate": fate, "rules_in_words": rules_in_words}
+    templates.globals |= {"REMOVALS": REMOVAL_LABELS, "KINDS": KINDS, "fate": fate}
+    templates.globals |= {"rules_in_words": rules_in_words, "differences_in_words": differences_in_words}
     return templates
 
 

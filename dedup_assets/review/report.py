@@ -18,6 +18,7 @@ from dedup_assets.rules.removals import REMOVALS
 from dedup_assets.settings import Rules
 from dedup_assets.settings.profiles import merged
 from dedup_assets.settings.rules import LAST_RESORT
+from dedup_assets.text.kinds import by_riskiest
 
 Row = dict[str, Any]
 
@@ -59,6 +60,7 @@ def build_report(context: StageContext, sources: list[Row], removed_sample: list
         },
         **{key: facts["exact_groups"][key] for key in ("files_without_text", "pinned_records", "evaluation_records")},
         "near_dup_clusters": facts["verified_clusters"]["clusters"],
+        "differences": _differences(context),
         "capped_records": facts["verified_clusters"]["capped_records"],
         "containment_capped_records": facts["containment_links"]["capped_records"],
         **facts["edited_text"],
@@ -85,6 +87,14 @@ def build_report(context: StageContext, sources: list[Row], removed_sample: list
     if not settings.report.text:
         report = _without_text(report)
     return report | {"notes": notes(context, report)}
+
+
+def _differences(context: StageContext) -> Row:
+    tallies = context.db.run("difference_counts").to_pylist()
+    return {
+        fate: by_riskiest((row["kinds"], row["records"]) for row in tallies if row["kept"] == kept)
+        for fate, kept in (("removed", False), ("kept", True))
+    }
 
 
 def _in_force(plan: Plan, rules: Rules) -> Row:

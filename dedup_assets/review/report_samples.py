@@ -14,18 +14,20 @@ from dedup_assets.corpus.inputs import SHOWN_CHARACTERS
 from dedup_assets.engine.context import StageContext
 from dedup_assets.kernels.jit import Numbers
 from dedup_assets.leaks.items import Items
-from dedup_assets.review.word_diff import LONGEST_COMPARED, Difference, Risk, around
-from dedup_assets.rules.pair_rule import PairRule, Pairs
+from dedup_assets.review.word_diff import LONGEST_COMPARED, Difference, around, own_words
+from dedup_assets.rules.pair_rule import PairRule
+from dedup_assets.rules.pairs import Pairs
 from dedup_assets.store.database import numbers
 from dedup_assets.store.sheets import LONGEST_CELL, NOT_TEXT
 from dedup_assets.store.verdicts import pair_key
+from dedup_assets.text.kinds import names_of, risk_of
 
 Row = dict[str, Any]
 
 SAMPLES_FILE = "report_samples.json"
 _BINS = 40
 _SAMPLED_CANDIDATES = 2000
-_SHOWN = {"riskiest": 30, "edge": 25, "clusters": 8, "leaks": 40, "phrases": 40, "least_similar": 5}
+_SHOWN = {"riskiest": 30, "edge": 25, "variants": 25, "clusters": 8, "leaks": 40, "phrases": 40, "least_similar": 5}
 _COMPARED = 20_000  # characters of each text, unless one lies inside the other
 _EMBEDDED_BYTES = 2_000_000  # of whole texts, for the download
 _OPENING = 160
@@ -44,12 +46,13 @@ class ReportSamples:
         db.register("usual_sources", {"source_code": np.flatnonzero(np.bincount(self._inputs.sources.codes, usual))})
         self._removals = db.run("report_samples/removals", each=_SHOWN["riskiest"]).to_pylist()
         self._least_similar = db.run("report_samples/least_similar", each=_SHOWN["least_similar"]).to_pylist()
+        self._variants = db.run("report_samples/variants", each=_SHOWN["variants"]).to_pylist()
         self._histogram, self._below = self._near_misses()
         self._sizes = db.run("report_samples/sizes").to_pylist()
         self._largest = db.run("report_samples/largest", shown=_SHOWN["clusters"]).to_pylist()
         self._disagreeing = self._labels()
         self._leaks = db.run("report_samples/leaks", shown=_SHOWN["leaks"]).to_pylist()
-        pairs = [*self._removals, *self._least_similar, *self._below]
+        pairs = [*self._removals, *self._least_similar, *self._variants, *self._below]
         rows = [*pairs, *self._largest, *self._disagreeing["examples"], *self._leaks]
         named = [row[key] for row in rows for key in ("record", "other") if row.get(key) is not None]
         self.records: Numbers = np.unique(np.array(named, np.int64))
@@ -80,18 +83,16 @@ class ReportSamples:
 
         cards = _Cards(self._context, texts, ids)
         above = sorted((row for row in self._removals if row["on_edge"]), key=lambda row: row["similarity"])
-        risks = {row["record"]: cards.risk(row) for row in self._removals}
-        riskiest = sorted(
-            self._removals, key=lambda row: (risks[row["record"]].order, row["similarity"], ids[row["record"]])
-        )
+        riskiest = sorted(self._removals, key=lambda row: (cards.risk(row), row["similarity"], ids[row["record"]]))
         leaks = [self._leak(place, row, texts[row["record"]]) for place, row in enumerate(self._leaks)]
         _, listed = self._context.db.preview("ignored_phrases", _SHOWN["phrases"] if self._with_text else 0)
         short = (row for row in listed.to_pylist() if len(row["text"]) < LONGEST_CELL)
         phrases = [row | {"place": place} for place, row in enumerate(short)]
         return {
-            "riskiest": [cards.card(row, risks[row["record"]]) for row in riskiest[: _SHOWN["riskiest"]]],
-            "above": [cards.card(row, risks[row["record"]]) for row in above[: _SHOWN["edge"]]],
-            "below": [cards.card(row, Risk([], [])) for row in self._below],
+            "riskiest": list(map(cards.card, riskiest[: _SHOWN["riskiest"]])),
+            "variants": list(map(cards.card, self._variants)),
+            "above": list(map(cards.card, above[: _SHOWN["edge"]])),
+            "below": list(map(cards.card, self._below)),
             "histogram": self._histogram,
             "sizes": self._sizes,
             "largest": list(map(cluster, self._largest)),
@@ -166,14 +167,17 @@ class _Cards:
         self._cards: dict[tuple[int, int | None], Row] = {}
         self._labelled: list[Row] = []
 
-    def risk(self, row: Row) -> Risk:
-        if row["other"] is None:
-            return Risk([], [])
-        contained = row["relationship"] == "contained"
-        other = self._texts[row["other"]][: LONGEST_COMPARED if contained else _COMPARED]
-        return Risk.of(self._texts[row["record"]][:_COMPARED], other, contained)
+    def risk(self, row: Row) -> tuple[int, ...]:
+        """Return a key by which the riskiest sort first."""
+        return *risk_of(names_of(row["kinds"])), -self._own_words(row)
 
-    def card(self, row: Row, risk: Risk) -> Row:
+    def _own_words(self, row: Row) -> int:
+        if row["other"] is None or not row.get("kinds"):
+            return 0
+        other = self._texts[row["other"]][: LONGEST_COMPARED if row["relationship"] == "contained" else _COMPARED]
+        return own_words(self._texts[row["record"]][:_COMPARED], other)
+
+    def card(self, row: Row) -> Row:
         record, other = key = row["record"], row["other"]
         if key in self._cards:
             return self._cards[key]
@@ -183,8 +187,8 @@ class _Cards:
             "other_snapshot": row["canonical_snapshot"] if other is None else None,
             "relationship": row["relationship"],
             "similarity": row["similarity"],
-            "differs_in": risk.differs_in,
-            "own_words": len(risk.own_words),
+            "differences": names_of(row.get("kinds", 0)),
+            "own_words": self._own_words(row),
             "difference": None,
             "place": None,
         }

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from dedup_assets.errors import counted
-from dedup_assets.review.wording import REMOVAL_LABELS, leak_layers
+from dedup_assets.review.wording import REMOVAL_LABELS, differences_in_words, leak_layers
 from dedup_assets.store.run_record import CheckResult
 
 _LINKS = {
@@ -23,7 +23,7 @@ _SPLIT_NOTES = {
 def summarize(report: Mapping[str, Any], checks: Mapping[str, CheckResult]) -> str:
     """Say which columns were used, what went, and what deserves a second look."""
     columns = [f"{role}={'|'.join(names)}" if names else f"no {role}" for role, names in report["columns"].items()]
-    lines = [f"Columns: {', '.join(columns)}", *_counts(report)]
+    lines = [f"Columns: {', '.join(columns)}", *_counts(report), *differences_in_words(report)]
     if links := [f"{report['links'][key]:,} {label}" for key, label in _LINKS.items() if report["links"].get(key)]:
         lines.append(f"Linked and kept: {', '.join(links)}")
     if report["edited_records"]:

@@ -1,4 +1,4 @@
-"""Where two texts differ, word by word, and what that difference risks."""
+"""Where two texts differ, word by word."""
 
 import re
 from collections import Counter
@@ -60,6 +60,19 @@ class Difference:
         unshown = sum(not same for same, _, _ in spans[len(stretches) :])
         return cls(stretches, unshown, max(len(left), len(right)) > longest)
 
+    def in_brief(self, characters: int) -> str:
+        """Show the first changes, from a few words before them."""
+        stretches = self.stretches
+        if len(stretches) > 1 and stretches[0].same:
+            words = _PIECE.findall(stretches[0].left)
+            lead = (GAP if len(words) > _CONTEXT else "") + "".join(words[-_CONTEXT:])
+            stretches = [Stretch(True, lead, lead), *stretches[1:]]
+        count = len(stretches)
+        while count > 2 and len(str(Difference(stretches[:count], 0, False))) > characters:
+            count -= 1
+        unshown = self.unshown + sum(not each.same for each in stretches[count:])
+        return str(Difference(stretches[:count], unshown, self.partial))
+
     def __str__(self) -> str:
         def marked(stretch: Stretch) -> str:
             sides = ("[-", stretch.left, "-] "), ("{+", stretch.right, "+} ")
@@ -77,28 +90,9 @@ def _shortened(words: list[str], head: int, tail: int) -> str:
     return "".join(word if len(word) < _AROUND else word[:_AROUND] + GAP for word in shown)
 
 
-@dataclass(frozen=True)
-class Risk:
-    """What a removal loses: the kinds of fact that differ, and the words that only the removed record has."""
-
-    differs_in: list[str]
-    own_words: list[str]
-
-    @classmethod
-    def of(cls, removed: str, kept: str, contained: bool) -> "Risk":
-        """Compare the texts. One that lies inside the other is at risk only for what it has itself."""
-        one, other = ComparedText(removed), ComparedText(kept)
-        differing = []
-        for kind in ("numbers", "negations"):
-            own, theirs = getattr(one, kind), getattr(other, kind)
-            if Counter(own) - Counter(theirs) if contained else own != theirs:
-                differing.append(kind)
-        return cls(differing, list((Counter(one.words) - Counter(other.words)).elements()))
-
-    @property
-    def order(self) -> tuple[int, int]:
-        """A key that sorts the riskiest first."""
-        return -len(self.differs_in), -len(self.own_words)
+def own_words(text: str, other: str) -> int:
+    """Count the words that only the first text has."""
+    return (Counter(ComparedText(text).words) - Counter(ComparedText(other).words)).total()
 
 
 def around(text: str, evidence: str) -> str:

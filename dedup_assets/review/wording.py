@@ -6,6 +6,7 @@ from typing import Any
 from dedup_assets.rules.pair_rule import PairRule
 from dedup_assets.rules.removals import REMOVALS
 from dedup_assets.settings import Rules, Settings
+from dedup_assets.text.kinds import names_of
 
 REMOVAL_LABELS = {removal.report_key: removal.label for removal in REMOVALS}
 
@@ -18,6 +19,34 @@ def leak_layers(search: Mapping[str, Any]) -> tuple[list[str], list[str]]:
     """Name the forms of leak that were looked for, and those that were not."""
     searched = [label for name, label in _LAYERS.items() if name in search["layers"]]
     return searched, [label for label in _LAYERS.values() if label not in searched]
+
+
+def counts_in_words(counts: Mapping[str, int]) -> str:
+    """Write "3 format, 1 noise"."""
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items())
+
+
+def differences_in_words(report: Mapping[str, Any]) -> list[str]:
+    """Say in what the near copies differ that went and that stayed, and how to remove them all."""
+    differences = report.get("differences", {})
+    lines = [
+        f"Near copies that {verb}, by what differs: {counts_in_words(differences[fate])}"
+        for fate, verb in (("removed", "went"), ("kept", "stayed"))
+        if differences.get(fate)
+    ]
+    if differences.get("kept") and (option := option_to_lose_anything(Settings.model_validate(report["settings"]))):
+        lines[-1] += f". To remove them all: {option}"
+    return lines
+
+
+def option_to_lose_anything(rules: Rules) -> str | None:
+    """Return the one option under which every near copy would go, if there is one."""
+    near = rules.near
+    if isinstance(rules.keep.may_lose, str) or near.action != "remove" or near.must_agree or near.differences != "any":
+        return None
+    usual = Rules()
+    is_default = (near, rules.keep, rules.containment) == (usual.near, usual.keep, usual.containment)
+    return "--profile web" if is_default else "--set keep.may_lose=anything"
 
 
 def rules_in_words(report: Mapping[str, Any]) -> list[str]:
@@ -45,6 +74,13 @@ def _in_words(rules: Rules) -> str:
     if rules.containment.action != "off":
         done = _DONE[rules.containment.action]
         sentences.append(f"A record with {rules.containment.threshold:.0%} of its text inside another is {done}.")
-    if tests := PairRule.of(rules, "remove").second_tests(structured=False):
+    rule = PairRule.of(rules, "remove")
+    if near.action == "remove" and rule.kinds.restricts:
+        sentences.append(
+            f"One that is removed may differ only in: {', '.join(names_of(rule.kinds.allowed)) or 'nothing'}."
+        )
+    if rules.exact.action == "flag":
+        sentences.append("Exact copies are marked, and stay.")
+    if tests := rule.second_tests(structured=False):
         sentences.append(f"A removal must also pass {', '.join(test.setting for test in tests)}.")
     return " ".join([*sentences, f"Who stays: {', then '.join(rules.keep.order)}."])

@@ -12,23 +12,10 @@ from dedup_assets.kernels.tokens import FLAG_BITS
 from dedup_assets.rules.measures import Wording
 from dedup_assets.store.texts import PART_BREAK
 from dedup_assets.text.normalization import settle
+from dedup_assets.text.skeletons import NEGATIONS, respell
 from dedup_assets.text.tokens import prepare
 from dedup_assets.text.view import View
 
-_GAPS = re.compile(r"[\W_]+")
-# A look ahead at the first character makes a search two or three times as fast.
-_NUMBER = re.compile(r"(?=[-−$€£¥\d])(?:(?<![\w)-])[-−])?[$€£¥]?\d+(?:[.,:/]\d+)*[²³¼-¾⅐-⅞%]?")
-_NUMBER_WORDS = re.compile(
-    r"\b(?=[zotfsenhmb])(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
-    r"|(?:thir|four|fif|six|seven|eigh|nine)teen"
-    r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|[mb]illion|trillion)\b"
-)
-# English, then German, French, Spanish, Portuguese, Italian, Dutch, Russian, and Chinese and Japanese.
-_NEGATION = re.compile(
-    r"\b(?:no|not|never|none|nor|neither|nothing|nobody|nowhere|without|cannot|unable"
-    r"|nicht|nie|niemals|kein\w{0,2}|ohne|ne|pas|jamais|aucune?|sans|nunca|sin|ning[uú]n[ao]?|não|nenhuma?|non|senza"
-    r"|niet|geen|nooit|не|нет|ни|без|никогда)\b|n['’]t\b|[不没沒未无無非]|ない|ません"
-)
 _SPEAKER = re.compile(
     r"^[ \t]*(?=(?:#+ *|<\|im_start\|>|<\||\[)?"
     r"(?:system|user|human|assistant|instruction|response)\b *(?:[:\]\n]|\|>))",
@@ -56,9 +43,9 @@ class ComparedText:
         return self.plain.split()
 
     @cached_property
-    def letters(self) -> str:
-        """The normalised letters and digits alone."""
-        return _GAPS.sub("", self.plain)
+    def respelled(self) -> list[str]:
+        """Those words, with plain quotes, dashes and entities."""
+        return ComparedText(respell(self.text), self.view).words
 
     @property
     def digest(self) -> bytes:
@@ -78,23 +65,9 @@ class ComparedText:
         return set(zip(*(units[step:] for step in range(width)), strict=False))
 
     @cached_property
-    def numbers(self) -> list[str]:
-        """The figures, with their signs and separators, then the English number words."""
-        return _NUMBER.findall(self.plain) + _NUMBER_WORDS.findall(self.plain.lower())
-
-    @cached_property
-    def negations(self) -> list[str]:
-        """Each negation with the word after it, so that one that has moved counts as a change."""
-        lower = self.plain.lower()
-        following = (
-            re.search(r"\w{1,8}", lower[found.end() : found.end() + 20]) for found in _NEGATION.finditer(lower)
-        )
-        return [word[0] if word else "" for word in following]
-
-    @cached_property
     def wording(self) -> Wording:
         """What a confirmation weighs."""
-        return Wording(self.plain, len(self.negations))
+        return Wording(self.plain, len(NEGATIONS.findall(self.plain.lower())))
 
     @cached_property
     def parts(self) -> list["ComparedText"]:

@@ -8,7 +8,8 @@ from dedup_assets.kernels.jit import Flags, Numbers, Scores
 from dedup_assets.kernels.overlap import FAILED
 from dedup_assets.matching.clustering import Matches
 from dedup_assets.rules.keep_rules import explicit_rules
-from dedup_assets.rules.pair_rule import PairRule, Pairs
+from dedup_assets.rules.pair_rule import PairRule
+from dedup_assets.rules.pairs import Pairs
 from dedup_assets.settings import Rules
 from dedup_assets.store.files import fingerprint
 

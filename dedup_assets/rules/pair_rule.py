@@ -1,56 +1,28 @@
 """The one answer to "is this pair a duplicate under these rules": finding the pairs, and judging them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import Any
+from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 
 from dedup_assets.corpus import FIXED_SCHEME, FIXED_VIEW, TextSet
-from dedup_assets.corpus.text_sets import LooseTexts
 from dedup_assets.kernels.jit import Flags, Numbers, Scores
 from dedup_assets.kernels.overlap import CONTAINED, FAILED, LEAK, WIDE, Test
 from dedup_assets.matching import clustering
 from dedup_assets.matching.bands import Scheme
 from dedup_assets.matching.buckets import Buckets, ScopedRecords, own_buckets
-from dedup_assets.matching.clustering import Conditions, Matches
+from dedup_assets.matching.clustering import Conditions, Matches, joined
 from dedup_assets.matching.copies import exact_copies
 from dedup_assets.matching.minhash import is_long_enough
 from dedup_assets.matching.pairs import is_repetitive, score_pairs
 from dedup_assets.matching.simhash import SimHashes
-from dedup_assets.rules.compared_text import ComparedText
+from dedup_assets.rules.differences import KindRule
+from dedup_assets.rules.pairs import Pairs, TextReader
+from dedup_assets.rules.respelling import same_when_respelled
 from dedup_assets.rules.second_tests import Purpose, Question, Relationship, SecondTest, tests_for
-from dedup_assets.runtime.workers import Workers
 from dedup_assets.settings import Rules
+from dedup_assets.text.kinds import names_of
 from dedup_assets.text.view import View
-
-_REMEMBERED_TEXTS = 256
-
-
-@dataclass(frozen=True)
-class Pairs:
-    """Text `records[i]` of `texts`, beside text `partners[i]` of `others`, which would stand for it."""
-
-    texts: TextSet
-    records: Numbers
-    others: TextSet
-    partners: Numbers
-
-    @classmethod
-    def of_texts(cls, texts: pa.Array, workers: Workers, marks: Callable[[View], Numbers] | None = None) -> "Pairs":
-        """Pair the first text with the second, the third with the fourth, and so on."""
-        loose = LooseTexts(texts, workers, marks)
-        return cls(loose, np.arange(0, len(texts), 2), loose, np.arange(1, len(texts), 2))
-
-    def swapped(self) -> "Pairs":
-        """Let each record stand for its partner instead."""
-        return Pairs(self.others, self.partners, self.texts, self.records)
-
-    def where(self, rows: Numbers | Flags) -> "Pairs":
-        """Keep some of them."""
-        return replace(self, records=self.records[rows], partners=self.partners[rows])
 
 
 @dataclass(frozen=True)
@@ -85,7 +57,7 @@ class Limits:
 
 @dataclass(frozen=True)
 class PairRule:
-    """A pair matches if its texts are the same, or if it passes `test` and then the second tests.
+    """A pair matches if its texts are the same, or if it passes `test`, the second tests, and then `kinds`.
 
     Under a time gap, a removal needs both records to be close in time too.
     """
@@ -129,7 +101,13 @@ class PairRule:
     def for_fitting(cls, rules: Rules, shingle: str) -> "PairRule":
         """Make the rule that a calibration starts from: what it is to choose holds nothing back yet."""
         open_ended = {"shingle": shingle, "min_tokens": 0, "confirmation": None, "threshold": 0, "bands": 1, "rows": 1}
-        return cls.of(rules.model_copy(update={"near": rules.near.model_copy(update=open_ended)}), "remove")
+        opened = {"near": rules.near.model_copy(update=open_ended)}
+        keep = (
+            rules.keep
+            if isinstance(rules.keep.may_lose, str)
+            else rules.keep.model_copy(update={"may_lose": "anything"})
+        )
+        return cls.of(rules.model_copy(update=opened | {"keep": keep}), "remove")
 
     @property
     def action(self) -> str:
@@ -139,7 +117,12 @@ class PairRule:
     @property
     def max_gap(self) -> float | None:
         """The most days between the two records."""
-        return self.rules.scope.max_time_gap if self.purpose == "remove" else None
+        return self.rules.scope.gap_days if self.purpose == "remove" else None
+
+    @cached_property
+    def kinds(self) -> KindRule:
+        """What names the differences of a pair, and knows which of them may be lost."""
+        return KindRule.of(Question(self.rules, self.purpose, self.relationship, structured=False))
 
     def second_tests(self, structured: bool) -> list[SecondTest]:
         """List the second tests, for texts of several parts or of one."""
@@ -158,16 +141,21 @@ class PairRule:
         return own_buckets(scoped, texts.band_index(self.view, self.scheme), self.test, texts.workers)
 
     def cluster(self, texts: TextSet, scoped: ScopedRecords, buckets: Buckets) -> Matches:
-        """Join each record to the most similar earlier leader that it matches."""
+        """Join each record to the most similar earlier leader that it matches, whatever the kinds of difference."""
         conditions = Conditions(self._filter(texts, texts))
         if self.max_gap is not None:
             conditions = replace(conditions, days=texts.days, max_gap=self.max_gap)
         return clustering.cluster(scoped, buckets, self.test, texts.workers, conditions)
 
     def link(self, texts: TextSet, scoped: ScopedRecords, buckets: Buckets, sides: Numbers) -> Matches:
-        """Find for each record the most similar earlier one on another side that it matches, leader or not."""
+        """Find for each record the most similar earlier one on another side that it is related to, leader or not."""
         conditions = Conditions(self._filter(texts, texts))
-        return clustering.link(scoped, sides, buckets, self.test, texts.workers, conditions)
+        return self.related(texts, clustering.link(scoped, sides, buckets, self.test, texts.workers, conditions), texts)
+
+    def related(self, texts: TextSet, found: Matches, others: TextSet) -> Matches:
+        """Drop the matches that share their shingles by chance."""
+        related = self.kinds.related(Pairs.of_matches(texts, found, others), found.similarities)
+        return replace(found.where(related), capped=found.capped, refused=found.refused)
 
     def same_texts(self, texts: TextSet, scoped: ScopedRecords, others: TextSet, theirs: ScopedRecords) -> Matches:
         """Find for each record the first of `theirs` that has its text and is close enough in time."""
@@ -189,7 +177,7 @@ class PairRule:
         theirs: ScopedRecords,
         simhashes: tuple[SimHashes, SimHashes] | None = None,
     ) -> Matches:
-        """Find for each record the most similar of `theirs` that it matches: by MinHash, or both sides' SimHashes."""
+        """Find for each record the most similar of `theirs` that it is related to: by MinHash, or by SimHashes."""
         if self.action == "off" or not len(scoped.records) or not len(theirs.records):
             return Matches.none()
         conditions = Conditions(self._filter(texts, others, self.max_gap), exhaustive=self.purpose == "leak")
@@ -198,7 +186,8 @@ class PairRule:
             conditions = replace(conditions, simhashes=(simhashes[0].hashes, simhashes[1].hashes))
         else:
             own_index, their_index = (each.band_index(self.view, self.scheme) for each in (texts, others))
-        return clustering.near_copies(scoped, own_index, theirs, their_index, self.test, texts.workers, conditions)
+        found = clustering.near_copies(scoped, own_index, theirs, their_index, self.test, texts.workers, conditions)
+        return self.related(texts, found, others)
 
     def judge(self, pairs: Pairs) -> Verdicts:
         """Judge given pairs from scratch."""
@@ -211,6 +200,11 @@ class PairRule:
             scores[rows] = self._scores(pairs.where(rows), self.test)
             rows = rows[scores[rows] >= 0]
             scores[rows[~self.passes_second_tests(pairs.where(rows))]] = FAILED
+            rows = rows[scores[rows] >= 0]
+            scores[rows[~self.kinds.related(pairs.where(rows), scores[rows])]] = FAILED
+            if self.kinds.respells:
+                rows = np.flatnonzero(scores < 0)
+                scores[rows[same_when_respelled(pairs.where(rows), self.view)]] = 1
         scores[~self.within_gap(pairs)] = FAILED
         return Verdicts(scores, same)
 
@@ -242,11 +236,14 @@ class PairRule:
         return Limits(thresholds, tokens)
 
     def passes_second_tests(self, pairs: Pairs) -> Flags:
-        """Flag the pairs to which no second test objects."""
-        passes = self._filter(pairs.texts, pairs.others)
-        if not passes:
-            return np.ones(len(pairs.records), np.bool_)
-        return np.fromiter(map(passes, pairs.records.tolist(), pairs.partners.tolist()), np.bool_, len(pairs.records))
+        """Flag the pairs that differ only as they may, and to which no second test objects."""
+        passed = self.kinds.passes(pairs)
+        if passes := self._filter(pairs.texts, pairs.others):
+            for test in passes.tests:
+                passed[passed] = test.screen(pairs.where(passed))
+            rest = pairs.where(passed)
+            passed[passed] = list(map(passes, rest.records.tolist(), rest.partners.tolist()))
+        return passed
 
     def within_gap(self, pairs: Pairs) -> Flags:
         """Flag the pairs in which the partner is close in time to every exact copy of the record."""
@@ -286,33 +283,11 @@ class PairRule:
         if self._scores(pair, self.test)[0] < 0:
             return "without their boilerplate, they are under the threshold"
         second_tests = self._filter(pair.texts, pair.others)
-        assert second_tests, "nothing else is left to fail"
-        return second_tests.objection(pair.records[0], pair.partners[0]) or ""
-
-
-def joined(parts: list[Matches]) -> Matches:
-    """Concatenate matches."""
-    columns = ([each.records, each.partners, each.similarities] for each in (Matches.none(), *parts))
-    records, partners, similarities = map(np.concatenate, zip(*columns, strict=True))
-    return Matches(records, partners, similarities)
-
-
-class TextReader:
-    """Gives texts by number, and remembers the latest. A copy in another process starts without them."""
-
-    def __init__(self, texts: TextSet, view: View) -> None:
-        self.__setstate__((texts.reader(), view))
-
-    def __call__(self, record: int) -> ComparedText:
-        """Read one."""
-        return self._read(record)
-
-    def __getstate__(self) -> Any:
-        return self._state
-
-    def __setstate__(self, state: Any) -> None:
-        text_of, view = self._state = state
-        self._read = lru_cache(_REMEMBERED_TEXTS)(lambda record: ComparedText(text_of(record), view))
+        if objection := second_tests and second_tests.objection(pair.records[0], pair.partners[0]):
+            return objection
+        kinds = int(self.kinds.name(pair)[0])
+        lost = " and ".join(names_of(kinds & ~self.kinds.allowed or kinds))
+        return f"they differ in {lost} ({self.kinds.setting_against(kinds)})"
 
 
 @dataclass(frozen=True)

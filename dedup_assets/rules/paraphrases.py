@@ -10,7 +10,8 @@ from dedup_assets.engine.context import StageContext
 from dedup_assets.kernels.overlap import FAILED
 from dedup_assets.rules.compared_text import ComparedText
 from dedup_assets.rules.measures import contradict, margin
-from dedup_assets.rules.pair_rule import PairRule, Pairs, TextReader
+from dedup_assets.rules.pair_rule import PairRule
+from dedup_assets.rules.pairs import Pairs, TextReader
 from dedup_assets.semantic.vectors import Vectors, least_cosine
 from dedup_assets.settings import Rules
 from dedup_assets.settings.rules import Calibration

@@ -18,7 +18,7 @@ REMOVALS = [
         "near",
         "near_dup_removed",
         "near copies",
-        "are near copies, as letters from one template are. To keep them, set near.action=off",
+        "are near copies, as letters from one template are. To keep them, use --profile careful",
     ),
     Removal("containment", "containment_removed", "contained in another record", "lie inside longer ones"),
     Removal("semantic", "semantic_removed", "paraphrases", "say the same as another, by the calibration"),

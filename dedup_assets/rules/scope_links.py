@@ -7,7 +7,8 @@ from dedup_assets.corpus import ExactGroups, Inputs, SnapshotTexts
 from dedup_assets.engine.context import StageContext
 from dedup_assets.kernels.jit import Flags, Numbers
 from dedup_assets.matching.clustering import Matches
-from dedup_assets.rules.pair_rule import PairRule, Pairs, TextReader
+from dedup_assets.rules.pair_rule import PairRule
+from dedup_assets.rules.pairs import Pairs, TextReader
 from dedup_assets.rules.scopes import linking_scopes
 
 # A `refused` link is no copy by the rules of the sources, and so ties no families together.

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -13,9 +13,11 @@ from dedup_assets.corpus.stored_index import StoredIndex
 from dedup_assets.engine.context import StageContext
 from dedup_assets.kernels.jit import Numbers
 from dedup_assets.kernels.overlap import FAILED
-from dedup_assets.matching.clustering import Matches
-from dedup_assets.rules.pair_rule import PairRule, Pairs, Verdicts, joined
+from dedup_assets.matching.clustering import Matches, joined
+from dedup_assets.rules.pair_rule import PairRule, Verdicts
+from dedup_assets.rules.pairs import Pairs
 from dedup_assets.rules.scopes import source_scopes
+from dedup_assets.rules.variants import copies_elsewhere
 from dedup_assets.settings import Rules
 
 Scopes = tuple[Numbers, Numbers]  # of this snapshot's records, and of the earlier one's
@@ -31,6 +33,7 @@ class EarlierCopies:
     """Matches whose partners are records of the earlier snapshot."""
 
     matches: Matches
+    kinds: Numbers
     relationship: str
     removes: bool
 
@@ -56,11 +59,13 @@ class SnapshotMatcher:
             same = rule.same_texts(texts, scoped, earlier, theirs)
             near = Matches.none()
             if rule.action == "remove" or not removing:
-                near = rule.near_copies(texts, scoped.where(~np.isin(scoped.records, same.records)), earlier, theirs)
+                search = partial(copies_elsewhere, rule) if removing else rule.near_copies
+                near = search(texts, scoped.where(~np.isin(scoped.records, same.records)), earlier, theirs)
             if not removing:
                 near = joined([near, near.refused or Matches.none()])
-            yield EarlierCopies(same, "same_text", removing)
-            yield EarlierCopies(near, "near_copy", removing)
+            for matches, relationship in (same, "same_text"), (near, "near_copy"):
+                kinds = rule.kinds.name(Pairs.of_matches(texts, matches, earlier))
+                yield EarlierCopies(matches, kinds, relationship, removing)
             records = records[~np.isin(records, joined([same, near]).records)]
 
     def judge(self, records: Numbers, partners: Numbers) -> Verdicts:

@@ -135,7 +135,7 @@ def _explain(problem: ErrorDetails) -> str:
     reason = problem["msg"].removeprefix("Value error, ")
     if path[-1:] == ["shingle"]:
         reason = "it takes word_Ngram or char_Ngram, such as word_5gram"
-    if key == "resources":
+    if key in ("resources", ""):
         return f"{reason}."
     shown = "" if isinstance(value, Mapping) or "judge" in path else f" = {value!r}"
     return f"{key}{shown} is not allowed: {reason[0].lower()}{reason[1:]}."

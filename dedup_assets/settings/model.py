@@ -242,6 +242,13 @@ class Settings(Rules):
             table["sources"] = {name: resolved(own) for name, own in table["sources"].items()}
         return table
 
+    @model_validator(mode="after")
+    def _cuts_every_copy(self) -> Self:
+        everyone: list[Rules] = [self, *self.sources.values()]
+        if self.decontam.action == "cut" and any(each.exact.action == "flag" for each in everyone):
+            raise ValueError("decontam.action=cut edits one copy of a text, so it needs exact.action=remove")
+        return self
+
     @property
     def rules(self) -> Rules:
         """The rules of a source that has none of its own."""

@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Hashable
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, cast
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from dedup_assets.matching.bands import Scheme, choose_bands
 from dedup_assets.settings.fields import Action, Count, Names, SettingsTable, Share, Weight, listed
+from dedup_assets.text.kinds import HARMLESS, KINDS
 from dedup_assets.text.view import View
 
 LAST_RESORT = "smallest id"
 MOST_PERMUTATIONS = 4096
+_MOST_DAYS = 1_000_000
+_LATER_STAGES = ("near", "containment", "semantic", "boilerplate", "passages")
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 NAMED_KEEP_RULES = ("earliest", "latest", "longest", "most_complete", "best_ocr", "random")
 
@@ -31,6 +34,29 @@ def _condition(condition: str) -> str:
     if not re.fullmatch(r"[^=]+=.*", condition):
         raise ValueError("it takes COLUMN=VALUE")
     return condition
+
+
+def _losable(value: object) -> object:
+    """One kind can stand without its list, except `heading`, which by itself also allows the milder kinds."""
+    if value in ("anything", "heading", "nothing"):
+        return value
+    names = listed(value)
+    if not isinstance(names, list | tuple) or not all(isinstance(name, str) and name in KINDS for name in names):
+        raise ValueError(f'it takes "anything", "heading", "nothing", or a list of: {", ".join(KINDS)}')
+    return tuple(name for name in KINDS if name in names)
+
+
+def _days(value: object) -> object:
+    number = float(value[:-1]) if isinstance(value, str) and re.fullmatch(r"\d+(\.\d+)?\?", value) else value
+    if value is not None and (type(number) not in (int, float) or not 0 <= cast("float", number) <= _MOST_DAYS):
+        raise ValueError(f'it takes a number of days up to {_MOST_DAYS:,}, such as 7, or "7?" if there may be no times')
+    return value
+
+
+class Exact(SettingsTable):
+    """Records with the same text."""
+
+    action: Literal["flag", "remove"] = "remove"
 
 
 class Normalize(SettingsTable):
@@ -158,7 +184,7 @@ class Keep(SettingsTable):
     ] = ("longest",)
     copies: Annotated[Count, Field(le=1000)] = 1
     protect: Annotated[tuple[Annotated[str, AfterValidator(_condition)], ...], BeforeValidator(listed)] = ()
-    may_lose: Literal["anything", "heading", "nothing"] = "anything"
+    may_lose: Annotated[str | tuple[str, ...], BeforeValidator(_losable)] = HARMLESS
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
 
     @property
@@ -171,18 +197,24 @@ class Scope(SettingsTable):
     """Which records can be duplicates of each other at all."""
 
     time_slice: Literal["none", "year", "quarter", "month"] = "none"
-    max_time_gap: Annotated[float, Field(ge=0, le=1e6, strict=True)] | None = None
+    max_time_gap: Annotated[float | str | None, BeforeValidator(_days), BeforeValidator(_unless_false)] = None
     match_columns: Names = ()
     match_unless_quoted: Names = ()
     match_subjects: Names = ()
     cross_source: Action = "flag"
     cross_snapshot: Action = "flag"
 
+    @property
+    def gap_days(self) -> float | None:
+        """`max_time_gap`, as a number."""
+        return None if self.max_time_gap is None else float(str(self.max_time_gap).removesuffix("?"))
+
 
 class Rules(SettingsTable):
     """The settings that can differ for a source."""
 
     normalize: Normalize = Normalize()
+    exact: Exact = Exact()
     boilerplate: Boilerplate = Boilerplate()
     near: Near = Near()
     containment: Containment = Containment()
@@ -209,4 +241,13 @@ class Rules(SettingsTable):
     def matching_key(self) -> Hashable:
         """Equal for rules that agree on what a duplicate is, and on which one stays."""
         scope = tuple(self.scope.model_dump(exclude={"cross_source", "cross_snapshot"}).values())
-        return self.normalize, self.boilerplate, self.near, self.containment, self.semantic, self.keep, scope
+        stages = self.exact, self.boilerplate, self.near, self.containment, self.semantic
+        return self.normalize, *stages, self.keep, scope
+
+    @model_validator(mode="after")
+    def _removes_no_other_copy(self) -> Self:
+        actions = {f"{name}.action": getattr(self, name).action for name in _LATER_STAGES}
+        actions["scope.cross_snapshot"] = self.scope.cross_snapshot
+        if self.exact.action == "flag" and (removing := [key for key, each in actions.items() if each == "remove"]):
+            raise ValueError(f"exact.action=flag keeps even exact copies, so {removing[0]} cannot be remove")
+        return self

@@ -17,11 +17,12 @@ from dedup_assets.matching.clustering import Matches
 from dedup_assets.matching.containment import Holders, verified_holders
 from dedup_assets.rules.containment import ContainmentJudge, containment_search
 from dedup_assets.rules.pair_rule import PairRule
+from dedup_assets.rules.variants import find_clusters
 from dedup_assets.store.database import numbers
 from dedup_assets.store.stage_files import Facts
 
 
-@stage("verified_clusters", "containment_candidates", reads=lambda plan: plan.rule_tables("containment"), version=2)
+@stage("verified_clusters", "containment_candidates", reads=lambda plan: plan.rule_tables("containment"), version=3)
 def build(context: StageContext) -> Facts:
     """Test the candidates that clustering kept. A holder that went as a near copy is replaced by its leader."""
     inputs = context.read(Inputs)
@@ -66,6 +67,8 @@ def _verified(context: StageContext, rule: PairRule, group: RuleGroup, stand_ins
     ) as arrays:
         likely = Holders(**arrays)
     own = group.members[likely.records]
+    if rule.action == "flag":  # a variant is linked to its leader already
+        own &= ~context.read(Inputs).flagged(context.db.read("variants", "record")[0])[likely.records]
     likely = replace(likely, pairs=likely.pairs[own[likely.pairs >> 32]], capped=likely.capped & own)
     return verified_holders(SnapshotTexts(context).collection(rule.view), likely, stand_ins, rule.test, context.workers)
 
@@ -88,4 +91,4 @@ def _moved_members(
     texts = SnapshotTexts(context)
     rule = PairRule.of(judge.rule.rules, "remove")
     scoped = rule.entered(texts, left[groups.rank[left].argsort()], groups.scope)
-    return following, rule.cluster(texts, scoped, rule.buckets(texts, scoped))
+    return following, find_clusters(rule, texts, scoped, rule.buckets(texts, scoped)).copies

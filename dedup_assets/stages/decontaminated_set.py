@@ -31,7 +31,7 @@ def _reads(plan: Plan) -> object:
     return plan.settings.decontam.model_dump(mode="json"), plan.verdicts, plan.output.verdicts.round(plan.snapshot)
 
 
-@stage("leak_overlaps", "leak_neighbours", reads=_reads, version=2)
+@stage("leak_overlaps", "leak_neighbours", reads=_reads, version=3)
 def build(context: StageContext) -> Facts:
     """Decide each pair of a training text and an item, and then each record."""
     db = context.db

@@ -129,10 +129,11 @@ def _part_by_gaps(context: StageContext, metadata: MetadataColumns, ranks: Hashe
     groups = [group for group in groups if group.rules.scope.max_time_gap is not None]
     if not groups:
         return
-    days = metadata.days("scope.max_time_gap")
+    required = any(not isinstance(group.rules.scope.max_time_gap, str) for group in groups)
+    days = metadata.days("scope.max_time_gap") if required or metadata.time_column else np.zeros(len(ranks))
     gaps = np.full(len(ranks), np.inf)
     for group in groups:
-        gaps[group.members] = group.rules.scope.max_time_gap
+        gaps[group.members] = group.rules.scope.gap_days
     records = np.flatnonzero(np.bincount(firsts)[firsts] > 1)
     records = records[np.lexsort([ranks[records], firsts[records]])]
     rows = np.empty(len(records), np.int64)

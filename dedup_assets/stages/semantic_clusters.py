@@ -44,7 +44,7 @@ _SCHEMA = pa.schema(
 )
 
 
-@stage("embeddings", reads=lambda plan: plan.rule_tables("semantic"))
+@stage("embeddings", reads=lambda plan: plan.rule_tables("semantic"), version=2)
 def build(context: StageContext) -> Facts:
     """Cluster in rank order within each scope, and link what is left across scopes."""
     pairs: list[_Paraphrase] = []

@@ -16,6 +16,7 @@ _LINK = {
     "other_snapshot": pl.String,
     "relationship": pl.String,
     "similarity": pl.Float64,
+    "kinds": pl.UInt16,
     "removes": pl.Boolean,
 }
 
@@ -24,7 +25,7 @@ def _reads(plan: Plan) -> object:
     return plan.neighbours.kept and [plan.neighbours.kept, plan.rule_tables("near", "scope")]
 
 
-@stage("boilerplate_marks", "snapshot_index", reads=_reads, version=2)
+@stage("boilerplate_marks", "snapshot_index", reads=_reads, version=3)
 def build(context: StageContext) -> Facts:
     """Give each distinct text its best match: one that removes it, then the most similar, then the earliest."""
     plan = context.plan
@@ -48,5 +49,6 @@ def build(context: StageContext) -> Facts:
 def _links(earlier: StoredIndex, found: EarlierCopies) -> pl.DataFrame:
     matches = found.matches
     ids = earlier.decisions["id"].take(matches.partners)
-    columns = [matches.records, ids, earlier.name, found.relationship, matches.similarities, found.removes]
+    about = [found.relationship, matches.similarities, found.kinds, found.removes]
+    columns = [matches.records, ids, earlier.name, *about]
     return pl.DataFrame(dict(zip(_LINK, columns, strict=True)), schema=_LINK)

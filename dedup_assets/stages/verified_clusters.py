@@ -9,45 +9,55 @@ from dedup_assets.corpus.pair_tables import pair_table
 from dedup_assets.engine.context import StageContext
 from dedup_assets.engine.pipeline import stage
 from dedup_assets.kernels.jit import Flags
-from dedup_assets.matching.clustering import Matches
-from dedup_assets.rules.pair_rule import PairRule, Pairs, TextReader
+from dedup_assets.matching.clustering import Matches, joined
+from dedup_assets.rules.pair_rule import PairRule
+from dedup_assets.rules.pairs import Pairs, TextReader
 from dedup_assets.rules.second_tests.parts import EachPart
+from dedup_assets.rules.variants import find_clusters
 from dedup_assets.store.stage_files import Facts
 
 
-@stage("candidates", version=2)
+@stage("candidates", version=3)
 def build(context: StageContext) -> Facts:
-    """Cluster in rank order. The table has a row for each member, and none for leaders."""
+    """Cluster in rank order. The table has a row for each copy, and `variants` one for each member that differs."""
     texts = SnapshotTexts(context)
-    groups = context.read(ExactGroups)
     remaining = remaining_texts(context)
-    members = [pair_table(Matches.none(), "leader", removes=False)]
-    links = [pair_table(Matches.none(), "other", refused=False)]
+    none = Matches.none()
+    tables = {
+        "verified_clusters": [pair_table(none, "leader", removes=False)],
+        "variants": [pair_table(none, "leader")],
+        "near_links": [pair_table(none, "other", refused=False)],
+        "near_differences": [pair_table(none, "other", kinds=0)],
+    }
     capped = 0
+    groups = context.read(ExactGroups)
     for group in context.read(Inputs).sources.grouped():
         rule = PairRule.of(group.rules, "remove")
         if rule.action == "off":
             continue
         scoped = rule.entered(texts, group.of(remaining), groups.scope)
         buckets = stored_buckets(context, scoped)
-        found = rule.cluster(texts, scoped, buckets)
-        capped += found.capped
+        clusters = find_clusters(rule, texts, scoped, buckets)
+        copies = clusters.copies
+        capped += clusters.found.capped
         if rule.action == "flag":
             # Where everything stays, a record is best linked to its closest forerunner, leader or not.
-            stays = np.ones(len(found.records), np.bool_)
+            stays = np.ones(len(copies.records), np.bool_)
             linked = rule.link(texts, scoped, buckets, np.arange(len(scoped.records)))
-            refused = linked.refused
+            refused = linked.refused or none
         else:
-            stays = _further_copies(texts, rule, found) | groups.is_protected[found.records]
-            linked = found.where(stays)
-            refused = found.refused
-        members.append(pair_table(found, "leader", removes=~stays))
-        links.append(pair_table(linked, "other", refused=False))
-        links.append(pair_table(_related(texts, rule, refused or Matches.none()), "other", refused=True))
-    table = pa.concat_tables(members)
-    context.db.save("verified_clusters", table)
-    context.db.save("near_links", pa.concat_tables(links))
-    return {"clusters": len(table["leader"].unique()), "members": len(table), "capped_records": capped}
+            stays = _further_copies(texts, rule, copies) | groups.is_protected[copies.records]
+            linked = joined([copies.where(stays), clusters.variants])
+            refused = joined([clusters.found.refused or none, clusters.neighbours])
+        tables["verified_clusters"].append(pair_table(copies, "leader", removes=~stays))
+        tables["variants"].append(pair_table(clusters.variants, "leader"))
+        tables["near_links"].append(pair_table(linked, "other", refused=False))
+        tables["near_links"].append(pair_table(_related(texts, rule, refused), "other", refused=True))
+        if clusters.kinds is not None:
+            tables["near_differences"].append(pair_table(clusters.found, "other", kinds=clusters.kinds))
+    for name, parts in tables.items():
+        context.db.save(name, pa.concat_tables(parts))
+    return context.db.row("verified_clusters") | {"capped_records": capped}
 
 
 def _further_copies(texts: SnapshotTexts, rule: PairRule, found: Matches) -> Flags:

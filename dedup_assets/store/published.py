@@ -15,7 +15,8 @@ from dedup_assets.store.output import Output
 from dedup_assets.store.records import Records
 from dedup_assets.store.stage_files import StageOutput
 
-FORMAT_VERSION = 1
+STOCK_FAMILIES = "index/stock_families.npy"
+FORMAT_VERSION = 2  # every earlier one is read too
 MANIFEST = "manifest.json"
 ALLOWLIST = "review/allowlist.txt"
 PAGE = "report.html"
@@ -80,10 +81,10 @@ class Published:
             inside = ", ".join(str(path / name) for name in Output(path).snapshots())
             advice = f" Try {inside}" if inside else ""
             raise DedupError(f"{path} is not a published snapshot: it has no readable {MANIFEST}.{advice}")
-        if stated.get("format_version") != FORMAT_VERSION:
+        if stated.get("format_version") not in range(1, FORMAT_VERSION + 1):
             raise DedupError(
                 f"{path} has store format {stated.get('format_version')}, "
-                f"and this version of dedup reads format {FORMAT_VERSION}. Upgrade dedup."
+                f"and this version of dedup reads formats up to {FORMAT_VERSION}. Upgrade dedup."
             )
         try:
             return cls(folder, Manifest.model_validate(stated))

@@ -1,6 +1,6 @@
-"""Records' texts one at a time, in any order, without holding them in memory."""
+"""Records' texts in any order, without holding them in memory."""
 
-import os
+import mmap
 import tempfile
 import threading
 import weakref
@@ -9,38 +9,53 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from dedup_assets.kernels.jit import Numbers
+from dedup_assets.runtime.workers import Workers
 from dedup_assets.store.records import Records
+from dedup_assets.text.strings import strings_of
 
 
 class TextCache:
-    """The first text that is asked of a shard has all of the shard's unpacked into a nameless file."""
+    """Texts are unpacked into a nameless file, once each. Its row 0 stands for those that are not there yet."""
 
     def __init__(self, records: Records, scratch: Path | None) -> None:
-        self._records = records
+        self.records = records
         self._scratch = scratch
         self._lock = threading.Lock()
         self._file = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
-        self._offsets: dict[int, np.ndarray] = {}
-        self._latest = -1, ""  # a long text is often asked for many times in a row
+        self._offsets = np.array([0, self._file.write(b" ")])
+        self._rows = np.zeros(len(records), np.uint32)
+        self._texts = pa.array([" "], pa.large_string())
 
     def __reduce__(self) -> tuple[object, ...]:
-        return TextCache, (self._records, self._scratch)
+        return TextCache, (self.records, self._scratch)
 
     def __getitem__(self, record: int) -> str:
-        latest, text = self._latest
-        if record == latest:
-            return text
-        number = int(self._records.firsts.searchsorted(record, "right")) - 1
+        """Read one text. Its neighbours will be asked for too, so all of its shard is unpacked."""
+        if not self._rows[record]:
+            shard = int(self.records.firsts.searchsorted(record, "right")) - 1
+            self.load(np.arange(*self.records.firsts[shard : shard + 2]), Workers())
+        return str(self._texts[self._rows[record]].as_py())
+
+    def load(self, records: Numbers, workers: Workers) -> None:
+        """Unpack some records' texts, in one pass over their shards."""
         with self._lock:
-            if number not in self._offsets:
-                texts = self._records.texts(self._records.shards[number]).cast(pa.large_string())
-                _, offsets, data = texts.buffers()
-                self._offsets[number] = np.frombuffer(offsets, np.int64)[texts.offset :] + self._file.tell()
-                self._file.write(data or b"")
-                self._file.flush()
-        row = record - self._records.firsts[number]
-        start, end = self._offsets[number][row : row + 2].tolist()
-        text = os.pread(self._file.fileno(), end - start, start).decode()
-        self._latest = record, text
-        return text
+            missing = np.unique(records[self._rows[records] == 0])
+            if not len(missing):
+                return
+            offsets = [self._offsets]
+            for texts in self.records.map_texts(lambda _, texts: texts, missing, workers):
+                data, own = strings_of(texts)
+                offsets.append(own[1:] - own[0] + self._file.tell())
+                self._file.write(data[own[0] : own[-1]].data)
+            self._file.flush()
+            first_row = len(self._texts)
+            self._offsets = np.concatenate(offsets)
+            buffers = map(pa.py_buffer, (self._offsets, mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)))
+            self._texts = pa.LargeStringArray.from_buffers(len(self._offsets) - 1, *buffers)
+            self._rows[missing] = np.arange(first_row, len(self._texts))
+
+    def take(self, records: Numbers) -> pa.Array:
+        """Return texts that are loaded."""
+        return self._texts.take(self._rows[records])

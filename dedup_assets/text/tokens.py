@@ -38,13 +38,7 @@ def prepare(texts: pa.Array, view: View) -> Prepared:
     digests = np.empty((count, 32), np.uint8)
     units = []
     for rows in batches(np.diff(strings_of(texts).offsets) + 1, PIECE_BYTES):
-        piece = texts[rows]
-        folded = fold_texts(piece, view)
-        if folded.unsettled.any():
-            settled = piece.to_pylist()
-            for row in np.flatnonzero(folded.unsettled):
-                settled[row] = settle(settled[row], view.fold_case)
-            folded = fold_texts(pa.array(settled, pa.large_string()), view)
+        folded = fold_settled(texts[rows], view)
         characters[rows] = folded.characters
         write_digests(folded, digests[rows])
         unit_starts, own = find_units(folded, view, sizes[rows])
@@ -53,6 +47,17 @@ def prepare(texts: pa.Array, view: View) -> Prepared:
         count_tokens(own, sizes[rows], tokens[rows])
         units.append(own.copy())
     return Prepared(digests, characters, tokens, sizes, units)
+
+
+def fold_settled(texts: pa.Array, view: View) -> Folded:
+    """Do `fold_texts`, and take the slow way for texts whose characters act on each other."""
+    folded = fold_texts(texts, view)
+    if not folded.unsettled.any():
+        return folded
+    settled = texts.to_pylist()
+    for row in np.flatnonzero(folded.unsettled):
+        settled[row] = settle(settled[row], view.fold_case)
+    return fold_texts(pa.array(settled, pa.large_string()), view)
 
 
 def fold_texts(texts: pa.Array, view: View, trace: bool = False) -> Folded:

@@ -1,2 +1,3 @@
-SELECT family_leader FROM survivors
+-- Records that say the same count once toward a phrase being stock.
+SELECT stock_family FROM survivors
 ORDER BY record;

@@ -7,6 +7,7 @@ WITH removed AS (
         removals.canonical_snapshot,
         removals.relationship,
         removals.similarity,
+        removals.kinds,
         removals.rank,
         (1 - removals.similarity) * texts.tokens AS lost,
         removals.removed_by = 'near' AND inputs.source_code IN (SELECT usual_sources.source_code FROM usual_sources)

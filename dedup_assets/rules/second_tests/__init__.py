@@ -11,7 +11,11 @@ from importlib import import_module
 from pkgutil import iter_modules
 from typing import ClassVar, Literal, NamedTuple
 
+import numpy as np
+
+from dedup_assets.kernels.jit import Flags
 from dedup_assets.rules.compared_text import ComparedText
+from dedup_assets.rules.pairs import Pairs
 from dedup_assets.settings import Rules
 
 # Is a record a duplicate of another; should they be linked; does it leak an item; must they share a side of a split?
@@ -64,6 +68,10 @@ class SecondTest(ABC):
     @abstractmethod
     def objection(self, text: ComparedText, partner: ComparedText) -> str | None:
         """Say why a text is no copy of its partner, or return None if it passes."""
+
+    def screen(self, pairs: Pairs) -> Flags:
+        """Rule many pairs out at once, where that is cheaper than an objection to each. Flag those that are left."""
+        return np.ones(len(pairs.records), np.bool_)
 
     def likeness(self, text: ComparedText, partner: ComparedText) -> Likeness:
         """Tell a calibration how this test depends on the settings that it chooses. Most do not."""

@@ -1,10 +1,16 @@
-"""Whether the kept text holds what the removed one says: all of it for mail, all but the heading for news."""
+"""keep.may_lose = "nothing": the kept text holds all of the removed one, as a reply holds the message it quotes."""
 
 import re
 from dataclasses import dataclass
 from itertools import groupby
 
+import numpy as np
+
+from dedup_assets.corpus import FIXED_VIEW
+from dedup_assets.kernels.alignment import holds_in_order
+from dedup_assets.kernels.jit import Flags, frozen
 from dedup_assets.rules.compared_text import ComparedText
+from dedup_assets.rules.pairs import Pairs
 from dedup_assets.rules.second_tests import SecondTest
 
 _QUOTE_MARKS = re.compile(r"[\s>]*")
@@ -13,11 +19,6 @@ _QUOTE_FOLLOWS = re.compile(
     r"|message d.origine|mensaje original)|(?:wrote|schrieb.*|a écrit|escribió) ?:$",
     re.I,
 )
-_SENTENCE_END = re.compile(r"(?<=[.!?])[\"'”’)]*\s+|[。！？\n]")
-_WORD = re.compile(r"[^\W_]+")
-_CREDIT = re.compile(r"\W*(?:©|(?:\(c\)|copyright)\W+\d{4}|copyright ©|all rights reserved)", re.I)
-_CORRECTION = re.compile(r"\b(?:correct(?:s|ed|ion)|clarifi(?:es|cation)|retract\w*)\b", re.I)
-_HEADLINE_WORDS, _BYLINE_WORDS = 20, 8
 _QUOTED_CHARACTERS = 200
 
 
@@ -29,14 +30,16 @@ class LosesNothing(SecondTest):
 
     def applies(self) -> bool:
         question = self.question
-        return question.replaces and (question.rules.keep.may_lose != "anything" or question.relationship == "quoted")
+        return question.replaces and (question.rules.keep.may_lose == "nothing" or question.relationship == "quoted")
+
+    def screen(self, pairs: Pairs) -> Flags:
+        own, theirs = (each.collection(FIXED_VIEW).texts for each in (pairs.texts, pairs.others))
+        held = np.empty(len(pairs.records), np.bool_)
+        holds_in_order(own, frozen(pairs.records), theirs, frozen(pairs.partners), held)
+        return held
 
     def objection(self, text: ComparedText, partner: ComparedText) -> str | None:
-        may_lose = self.question.rules.keep.may_lose
-        must_quote = self.question.relationship == "quoted"
-        lost = lost_sentence(text, partner) if may_lose == "heading" else None
-        if not lost and (may_lose == "nothing" or must_quote):
-            lost = lost_paragraph(text, partner, must_quote)
+        lost = lost_paragraph(text, partner, must_quote=self.question.relationship == "quoted")
         return lost and f"the other does not hold {lost[:_QUOTED_CHARACTERS]!r}"
 
 
@@ -99,38 +102,3 @@ def _lines(reading: ComparedText) -> list[_Line]:
             _Line(depth + forwarded, text, not lines or not lines[-1].text or lines[-1].depth != depth + forwarded)
         )
     return lines
-
-
-def lost_sentence(removed: ComparedText, kept: ComparedText) -> str | None:
-    """Return the first sentence that the kept text lacks, other than a headline, byline or credit."""
-    whole = f" {' '.join(_WORD.findall(kept.plain))} "
-    lines = [line for line in removed.plain.splitlines() if _WORD.search(line)]
-    for most_words in (_HEADLINE_WORDS, _BYLINE_WORDS, _BYLINE_WORDS):
-        if len(lines) < 2 or len(_WORD.findall(lines[0])) > most_words or not _is_other_heading(lines[0], kept, whole):
-            break
-        del lines[0]
-    while len(lines) > 1 and _CREDIT.match(lines[-1]):
-        del lines[-1]
-    for sentence in _SENTENCE_END.split("\n".join(lines)):
-        words = " ".join(_WORD.findall(sentence))
-        unspaced = not words.isascii() and " " not in words
-        if words and (words if unspaced else f" {words} ") not in whole:
-            return sentence
-    return None
-
-
-def _is_other_heading(line: str, kept: ComparedText, whole: str) -> bool:
-    """A heading has no full stop, new figure or word of correction, and is not mostly the kept text's."""
-    words = _WORD.findall(line)
-    if f" {' '.join(words)} " in whole:
-        return True
-    familiar = {
-        start + step
-        for start in range(len(words) - 3)
-        if f" {' '.join(words[start : start + 4])} " in whole
-        for step in range(4)
-    }
-    new_figures = {each for each in ComparedText(line).numbers if not each.isalpha()} - set(kept.numbers)
-    if line.rstrip().rstrip("\"'”’)").endswith((".", "。")):
-        return False
-    return 2 * len(familiar) <= len(words) and not new_figures and not _CORRECTION.search(line)

@@ -43,7 +43,7 @@ class EachPart(SecondTest):
         return more >= 0 if self.question.contained else more == 0
 
     def _of_parts(self, part: ComparedText, other: ComparedText) -> Likeness:
-        if part.words == other.words:
+        if part.words == other.words or part.respelled == other.respelled:
             return Likeness()
         own, theirs = part.shingles(self.near.width), other.shingles(self.near.width)
         return Likeness(len(own & theirs) / max(len(own | theirs), 1), min(len(part.tokens), len(other.tokens)))

@@ -1,0 +1,121 @@
+"""Aligning two sequences greedily, in linear time: past a difference, they meet again at the nearest common run."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dedup_assets.kernels.jit import Flags, Hashes, Numbers, integer, kernel
+from dedup_assets.kernels.shingles import Texts
+from dedup_assets.kernels.skeletons import CODE, LOOSE, NEW_WORD, SPLIT
+from dedup_assets.kernels.tokens import FLAG_BITS
+
+ALL_BITS = (1 << 32) - 1
+
+
+class Span(NamedTuple):
+    """A stretch of one text beside a stretch of the other, as places in one array."""
+
+    start: int
+    end: int
+    other_start: int
+    other_end: int
+
+
+@kernel
+def run_hash(values: Hashes, start: int, length: int, mask: int) -> int:
+    """Hash the masked values of a run."""
+    hashed = np.uint64(0)
+    for value in values[start : start + length]:
+        hashed = (hashed + np.uint64(value & mask)) * np.uint64(0x9E3779B97F4A7C15)
+        hashed ^= hashed >> np.uint64(31)
+    return integer(hashed >> np.uint64(32))
+
+
+@kernel
+def same_run(values: Hashes, start: int, other_start: int, length: int, mask: int) -> bool:
+    """Tell whether two runs have the same masked values."""
+    step = 0
+    while step < length and not (values[start + step] ^ values[other_start + step]) & mask:
+        step += 1
+    return step == length
+
+
+@kernel
+def next_meeting(values: Hashes, span: Span, length: int, mask: int, table: Hashes) -> tuple[int, int]:
+    """Find the common run of `length` that skips the least of both sides, or else return their ends.
+
+    It looks in ever larger windows, so the work is in step with what is skipped.
+    """
+    runs = span.end - span.start - length + 1
+    other_runs = span.other_end - span.other_start - length + 1
+    found = span.end, span.other_end
+    least = runs + other_runs
+    window = 8
+    while min(runs, other_runs) > 0:
+        last = 2 * window - 1
+        while last > 4 * other_runs:
+            last >>= 1
+        table[: last + 1] = 0
+        for skipped in range(min(window, other_runs)):
+            place = span.other_start + skipped
+            slot = run_hash(values, place, length, mask) & last
+            while table[slot] and not same_run(values, integer(table[slot]) - 1, place, length, mask):
+                slot = (slot + 1) & last
+            table[slot] = table[slot] or place + 1
+        for skipped in range(min(window, runs, least)):
+            place = span.start + skipped
+            slot = run_hash(values, place, length, mask) & last
+            while table[slot] and not same_run(values, integer(table[slot]) - 1, place, length, mask):
+                slot = (slot + 1) & last
+            other_place = integer(table[slot]) - 1
+            if other_place >= 0 and skipped + other_place - span.other_start < least:
+                least = skipped + other_place - span.other_start
+                found = place, other_place
+        if least <= window or window >= max(runs, other_runs):
+            break
+        window *= 4
+    return found
+
+
+@kernel
+def alike(char: int, other: int) -> bool:
+    """Tell whether two characters of skeletons are the same, and follow those before them in ways that agree."""
+    return not (char ^ other) & CODE and bool((char | other) & LOOSE or not (char ^ other) & SPLIT)
+
+
+@kernel
+def narrowed(chars: Hashes, span: Span, from_end_first: bool) -> Span:
+    """Take off the whole words that both sides start or end with. What is left is empty if only the format differs."""
+    start, end, other_start, other_end = span
+    for from_end in (from_end_first, not from_end_first):
+        most = min(end - start, other_end - other_start)
+        agreeing = whole = 0
+        while agreeing < most:
+            place = end - 1 - agreeing if from_end else start + agreeing
+            other_place = other_end - 1 - agreeing if from_end else other_start + agreeing
+            char, other = integer(chars[place]), integer(chars[other_place])
+            outermost = place == start or other_place == other_start
+            if (char ^ other) & CODE or not (outermost or alike(char, other)):
+                break
+            agreeing += 1
+            if from_end:
+                parted = bool(char & other & NEW_WORD)
+            else:
+                own_ends = place + 1 == end or chars[place + 1] & NEW_WORD != 0
+                parted = own_ends and (other_place + 1 == other_end or chars[other_place + 1] & NEW_WORD != 0)
+            whole = agreeing if parted else whole
+        if from_end:
+            end, other_end = end - whole, other_end - whole
+        else:
+            start, other_start = start + whole, other_start + whole
+    return Span(start, end, other_start, other_end)
+
+
+@kernel
+def holds_in_order(texts: Texts, records: Numbers, others: Texts, partners: Numbers, out: Flags) -> None:
+    """Flag the pairs in which the partner has all of the record's tokens in their order, with any others between."""
+    for pair in range(len(records)):
+        place, end = texts.offsets[records[pair]], texts.offsets[records[pair] + 1]
+        for unit in others.units[others.offsets[partners[pair]] : others.offsets[partners[pair] + 1]]:
+            place += place < end and texts.units[place] >> FLAG_BITS == unit >> FLAG_BITS
+        out[pair] = place == end

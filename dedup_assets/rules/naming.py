@@ -1,0 +1,36 @@
+"""The differences of every pair that a snapshot's decisions and links will name."""
+
+import numpy as np
+import pyarrow as pa
+
+from dedup_assets.corpus import Inputs, SnapshotTexts
+from dedup_assets.engine.context import StageContext
+from dedup_assets.rules.pair_rule import PairRule
+from dedup_assets.rules.pairs import Pairs
+from dedup_assets.store.database import numbers
+
+
+def pair_differences(context: StageContext) -> pa.Table:
+    """Return `record`, `other`, `contained`, `kinds`, and whether the rules of either record say that it `differs`."""
+    table = context.db.run("named_pairs")
+    texts = SnapshotTexts(context)
+    pairs = Pairs(texts, numbers(table["record"]), texts, numbers(table["other"]))
+    kinds = numbers(table["kinds"].fill_null(-1)).copy()
+    contained = table["contained"].to_numpy()
+    unnamed = kinds < 0
+    texts.loaded(np.concatenate([pairs.records[unnamed], pairs.partners[unnamed]]))
+    groups = context.read(Inputs).sources.grouped()
+    for group in groups:
+        near, inside = PairRule.of(group.rules, "link"), PairRule.of(group.rules, "link", "contained")
+        for rule, own in (near, ~contained), (inside, contained):
+            rows = np.flatnonzero(unnamed & own & group.members[pairs.records])
+            kinds[rows] = rule.kinds.name(pairs.where(rows))
+    differs = np.zeros(len(kinds), np.bool_)
+    for group in groups:
+        concerned = group.members[pairs.records] | group.members[pairs.partners]
+        differs |= concerned & ~PairRule.of(group.rules, "link").kinds.allows(kinds)
+    return (
+        table.drop_columns("kinds")
+        .append_column("kinds", [kinds.astype(np.uint16)])
+        .append_column("differs", [differs])
+    )
