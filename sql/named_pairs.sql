@@ -26,7 +26,7 @@ WITH pairs AS (
         FROM variants
         UNION ALL BY NAME
         FROM semantic_clusters
-    )
+    ) AS linked
 )
 
 SELECT

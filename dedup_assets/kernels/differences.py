@@ -124,7 +124,7 @@ def without_heading(texts: Skeletons, span: Span, whole: Span, how: Comparison) 
 
 @kernel
 def name_changes(
-    texts: Skeletons, span: Span, changes: Numbers, how: Comparison, scanner: Scanner, tally: Numbers
+    texts: Skeletons, span: Span, changes: Numbers, reformatted: bool, how: Comparison, scanner: Scanner, tally: Numbers
 ) -> int:
     """Name the stretches in which two texts differ, which are the rows of `changes`."""
     tally[:] = 0
@@ -143,7 +143,9 @@ def name_changes(
             if not how.scans:
                 tally[SMUDGES] += counted == tally[:CERTAIN].sum()  # the same letters, parted into other words
                 weighing = may_be_clean_noise(tally)
-    noisy, explained = judge_noise(tally, max(span.end - span.start, span.other_end - span.other_start), how.scans)
+    noisy, explained = judge_noise(
+        tally, max(span.end - span.start, span.other_end - span.other_start), how.scans, reformatted
+    )
     if not noisy or not weighing:
         return trimmed | changed
     if explained:
@@ -186,6 +188,8 @@ def compare_pairs(texts: Skeletons, bodies: Numbers, pairs: Numbers, how: Compar
         count, reformatted = differing_spans(
             texts, span, _MEETING_INSIDE if how.contained else _MEETING, table, changes
         )
-        kinds = name_changes(texts, span, changes[:count], how, scanner, tally) | disagreements(texts, whole, how)
+        kinds = name_changes(texts, span, changes[:count], reformatted, how, scanner, tally) | disagreements(
+            texts, whole, how
+        )
         kinds |= FURNITURE * (unfurnished != whole) | HEADING * (span != unfurnished)
         out[pair] = kinds | FORMAT * (reformatted or not kinds)

@@ -57,6 +57,23 @@ def split_lines(texts: Texts, records: Numbers, salts: Keys, out: Lines) -> None
 
 
 @kernel
+def outer_lines(texts: Texts, keys: Keys, sizes: Numbers) -> None:
+    """Hash each record's first, second, last and last but one line, and count their units. Both start as zeros."""
+    for record in range(len(keys)):
+        first, end = texts.offsets[record], texts.offsets[record + 1]
+        for side in range(2):
+            line = 2 * side
+            for step in range(end - first):
+                unit = integer(texts.units[end - 1 - step if side else first + step])
+                line += unit & LINE_START if step and not side else 0
+                if line > 2 * side + 1:
+                    break
+                keys[record, line] = mix(keys[record, line] + np.uint64(unit >> FLAG_BITS))
+                sizes[record, line] += 1
+                line += unit & LINE_START if side else 0
+
+
+@kernel
 def first_in_record(lines: Lines, out: Flags) -> None:
     """Flag each line that its record has not had before."""
     slots = np.empty(8 * len(out) + 16, np.uint64)

@@ -10,9 +10,10 @@ from dedup_assets.kernels.jit import Bytes, Hashes, Numbers, integer, kernel
 from dedup_assets.kernels.skeletons import CODE, DIGIT, FIGURE, LETTER, NEW_WORD, SPLIT, Skeletons
 
 # What a pair's differences add up to. A slip is a look-alike, a smudge any other damage too small to be a word, and a
-# speck a stray mark. Changes are counted in characters, and `KINDS` names them. Those that lie in stretches too long to
-# align are `UNALIGNED`. No amount of noise explains the `CERTAIN` ones.
-SLIPS, SMUDGES, SPECKS, CHANGED, CHANGED_DIGITS, UNALIGNED, CERTAIN, KINDS, DISTINCT_SLIPS, _SEEN = range(10)
+# speck a stray mark. A blot is a smudge in the middle of a word.
+# Changes are counted in characters, and `KINDS` names them.
+# Those in stretches too long to align are `UNALIGNED`. No amount of noise explains the `CERTAIN` ones.
+SLIPS, SMUDGES, SPECKS, CHANGED, CHANGED_DIGITS, UNALIGNED, CERTAIN, KINDS, DISTINCT_SLIPS, BLOTS, _SEEN = range(11)
 TALLY_SIZE = _SEEN + 4
 LONGEST_STRETCH = 96  # characters that are aligned one by one
 
@@ -21,10 +22,10 @@ _CHANGE = 30  # a stretch of damage is a change from this weight on
 _DAMAGE, _AGREEMENT = 10, 7  # what an unlike character adds to a stretch, and what an equal one takes off
 _CHEAP, _DEAR = 4, 10  # the costs of a likely misreading, and of any other edit
 _SHORT_CHANGE = 12
+_OTHER_WORD = 3  # unlike characters
 _OPERATORS = (43, 60, 61, 62, 0xD7, 0xF7, 0x2260, 0x2264, 0x2265)  # + < = > ≠ ≤ ≥, times and divided by
-_EQUAL, _SLIP, _SPECK, _MISREAD, _UNLIKE, _OTHER_DIGIT, _UNLIKE_DIGIT = range(7)
+_EQUAL, _SLIP, _SPECK, _UNLIKE, _OTHER_DIGIT, _UNLIKE_DIGIT = range(6)
 _MANY_SLIPS = 5  # unlike each other, make a text that is not known for a scan noisy
-_SLIPS_IN_SCANS = 2
 _DENSE_SMUDGES, _FEWEST_SMUDGES = 0.01, 5  # a share of the characters, and a number
 _UNRELATED_SHARE = 0.6  # of the characters are changed
 _HOPELESS = 600  # changed characters beyond what the noise explains
@@ -57,7 +58,7 @@ def kind_of_swap(scanner: Scanner, char: int, other: int) -> int:
     if char & other & LETTER:
         return _SLIP if looks_like(scanner, 0, char, other) else _UNLIKE
     if (char | other) & (LETTER | DIGIT):
-        return _SLIP if looks_like(scanner, 0, char, other) else _MISREAD
+        return _SLIP if looks_like(scanner, 0, char, other) else _SPECK
     return _UNLIKE if char & CODE in _OPERATORS and other & CODE in _OPERATORS else _SPECK
 
 
@@ -67,7 +68,8 @@ def kind_of_extra(chars: Hashes, place: int) -> int:
     char = chars[place]
     inside_figure = char & FIGURE != 0 and (chars[place - 1] | chars[place + 1]) & DIGIT != 0
     is_point = char & CODE == 46 and chars[place - 1] & chars[place + 1] & DIGIT != 0
-    if inside_figure and (char & DIGIT or is_point):
+    is_sign = char & CODE == 45 and chars[place + 1] & DIGIT != 0 and not chars[place - 1] & DIGIT
+    if inside_figure and (char & DIGIT or is_point or is_sign):
         return _OTHER_DIGIT
     return _UNLIKE if char & (LETTER | DIGIT) else _SPECK
 
@@ -93,7 +95,7 @@ def fill_steps(chars: Hashes, span: Span, scanner: Scanner) -> None:
                 else:
                     kind = kind_of_extra(chars, place if taken else other_place)
                 cost = scanner.costs[(own - taken) * width + theirs - other_taken]
-                cost += 0 if kind == _EQUAL else _CHEAP if kind <= _MISREAD else _DEAR
+                cost += 0 if kind == _EQUAL else _CHEAP if kind <= _SPECK else _DEAR
                 if kind >= 0 and cost < best:
                     best = cost
                     scanner.steps[own * width + theirs] = kind << 4 | taken << 2 | other_taken
@@ -135,6 +137,7 @@ def note_damage(texts: Skeletons, span: Span, weight: int, lexicon: Lexicon, tal
         tally[KINDS] |= NEGATION if negated else SYMBOLS if operator else WORDS
     else:
         tally[SMUDGES] += 1
+        tally[BLOTS] += not (chars[start - 1] | chars[start] | chars[end] | chars[end + 1]) & NEW_WORD
 
 
 @kernel
@@ -143,7 +146,8 @@ def tally_stretch(texts: Skeletons, span: Span, scanner: Scanner, lexicon: Lexic
     fill_steps(texts.chars, span, scanner)
     place, other_place = span.end, span.other_end
     damage = span
-    weight = peak = 0
+    weight = peak = unlike = kinds_seen = 0
+    smudges, blots, changed = tally[SMUDGES], tally[BLOTS], tally[CHANGED]
     while place > span.start or other_place > span.other_start:
         step = integer(scanner.steps[(place - span.start) * (LONGEST_STRETCH + 1) + other_place - span.other_start])
         kind = step >> 4
@@ -152,9 +156,10 @@ def tally_stretch(texts: Skeletons, span: Span, scanner: Scanner, lexicon: Lexic
         other_place -= step & 3
         if kind == _SLIP:
             note_slip(texts.chars, place, other_place, tally)
-        tally[SPECKS] += kind in (_SPECK, _MISREAD)
+        tally[SPECKS] += kind == _SPECK
         tally[CHANGED_DIGITS] += kind >= _OTHER_DIGIT
-        tally[CERTAIN] += kind == _UNLIKE_DIGIT and span.end - span.start == span.other_end - span.other_start == 1
+        kinds_seen |= 1 << kind
+        unlike += kind == _UNLIKE
         weight += _DAMAGE if kind == _UNLIKE else -_AGREEMENT if kind == _EQUAL else 0
         if weight > peak:
             peak = weight
@@ -165,22 +170,27 @@ def tally_stretch(texts: Skeletons, span: Span, scanner: Scanner, lexicon: Lexic
             weight = peak = 0
     if peak:
         note_damage(texts, damage, peak, lexicon, tally)
+    tally[CERTAIN] += kinds_seen & ~(1 << _EQUAL | 1 << _OTHER_DIGIT) == 1 << _UNLIKE_DIGIT
+    # Another word has some of the same letters by chance, and what lies between those is no smudge.
+    if unlike >= _OTHER_WORD and 2 * unlike >= max(span.end - span.start, span.other_end - span.other_start):
+        tally[SMUDGES], tally[BLOTS], tally[CHANGED] = smudges, blots, max(tally[CHANGED], changed + unlike)
+        tally[KINDS] |= 0 if tally[KINDS] else WORDS
 
 
 @kernel
 def explicable(tally: Numbers) -> int:
     """Return how many changed characters a scan's noise explains. Real scans are garbled in step with their smudges."""
-    return integer(2 * tally[SMUDGES] + tally[SPECKS] // 2)
+    return integer(3 * tally[SMUDGES] + tally[SPECKS])
 
 
 @kernel
 def is_hopeless(tally: Numbers) -> bool:
     """Tell whether so much is changed that the texts cannot be two scans of one page."""
-    return bool(tally[CHANGED] > _HOPELESS + 2 * explicable(tally))
+    return bool(tally[CHANGED] > _HOPELESS + explicable(tally))
 
 
 @kernel
-def judge_noise(tally: Numbers, length: int, scans: bool) -> tuple[bool, bool]:
+def judge_noise(tally: Numbers, length: int, scans: bool, reformatted: bool) -> tuple[bool, bool]:
     """Tell whether there is noise, and whether it explains all that differs. `length` is that of the longer text."""
     changes = tally[CHANGED] + tally[UNALIGNED] + 3 * tally[CHANGED_DIGITS]
     if not scans:
@@ -188,7 +198,10 @@ def judge_noise(tally: Numbers, length: int, scans: bool) -> tuple[bool, bool]:
         return noisy, noisy and not tally[SMUDGES] + tally[SPECKS] + changes
     smudged = tally[SMUDGES] >= max(_DENSE_SMUDGES * length, _FEWEST_SMUDGES)
     related = changes < _UNRELATED_SHARE * length and not is_hopeless(tally)
-    noisy = related and (tally[DISTINCT_SLIPS] >= _SLIPS_IN_SCANS or smudged)
+    # One sign of a scanner alone could be a changed word. Other punctuation shows that the text was read twice.
+    signs = tally[DISTINCT_SLIPS] + tally[SPECKS] + tally[BLOTS]
+    places = tally[DISTINCT_SLIPS] + tally[SPECKS] + tally[SMUDGES] + reformatted
+    noisy = related and (smudged or (signs > 0 and places > 1))
     return noisy, noisy and changes <= explicable(tally) and not tally[CERTAIN]
 
 

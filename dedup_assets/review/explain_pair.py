@@ -62,7 +62,12 @@ def compare(result: ResultView, one: Decision, other: Decision, texts: list[str]
         shares = [verdict.score for verdict in inside.values()]
         yield f"Inside:   {shares[0]:.0%} of the first is in the second, and {shares[1]:.0%} the other way."
         kinds = PairRule.of(rules, "remove").kinds.name(pair.swapped() if other["canonical_id"] == one["id"] else pair)
-        yield f"Differs:  in {', '.join(names_of(int(kinds[0]))) or 'nothing'}."
+        stated = [
+            each.get("differences")
+            for each, partner in ((one, other), (other, one))
+            if each["canonical_id"] == partner["id"]
+        ]
+        yield f"Differs:  in {', '.join((stated and stated[0]) or names_of(int(kinds[0]))) or 'nothing'}."
     if joined:
         yield f"Match:    they are in one cluster{_how_joined(one, other)}."
         member = next((each for each in (other, one) if each["kept"] and not each["is_canonical"]), None)

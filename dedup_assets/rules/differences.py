@@ -12,6 +12,7 @@ from dedup_assets.kernels.facts import EVERY_WORD, FORMAT, FURNITURE, HEADING, N
 from dedup_assets.kernels.jit import Flags, Keys, Numbers, Scores, frozen
 from dedup_assets.kernels.margins import body_bounds, boilerplate_ends
 from dedup_assets.kernels.skeletons import Skeletons
+from dedup_assets.matching.frames import frames_of
 from dedup_assets.rules.pairs import Pairs
 from dedup_assets.rules.second_tests import Question
 from dedup_assets.runtime.workers import batches
@@ -91,6 +92,16 @@ class KindRule:
 
     def name(self, pairs: Pairs) -> Numbers:
         """Return the kinds in which each record differs from its partner: none, if it has the same text."""
+        kinds = self._aligned(pairs)
+        # What only the partner has at both ends can be a frame that too few records have for it to be boilerplate.
+        rows = np.flatnonzero(kinds & ~(FORMAT | NOISE) == TRIMMED)
+        if len(rows) and not self.contained:
+            frames = frames_of(pairs.others.collection(FIXED_VIEW), pairs.partners[rows], pairs.texts.workers)
+            framed = frames.all(axis=1)
+            kinds[rows[framed]] = self._aligned(pairs.where(rows[framed]), frames[framed])
+        return kinds
+
+    def _aligned(self, pairs: Pairs, frames: Numbers | None = None) -> Numbers:
         kinds = np.zeros(len(pairs.records), np.int64)
         own, theirs = pairs.texts.collection(self.view), pairs.others.collection(self.view)
         rows = np.flatnonzero(~own.same_texts(pairs.records, theirs, pairs.partners))
@@ -105,8 +116,11 @@ class KindRule:
         how = Comparison(self.scans, self.contained, self.must_agree, lexicon(), look_alikes())
 
         def compare(batch: slice) -> None:
-            distinct, places = np.unique(partners[batch], return_inverse=True)
-            skeletons, bodies = self._skeletons(read(records[batch]), read_partners(distinct))
+            distinct, firsts, places = np.unique(partners[batch], return_index=True, return_inverse=True)
+            strings, ends = read_partners(distinct)
+            if frames is not None:
+                ends = np.maximum(ends, frames[rows[batch][firsts]])
+            skeletons, bodies = self._skeletons(read(records[batch]), (strings, ends))
             numbered = np.column_stack([np.arange(len(places)), len(places) + places])
             found = np.empty(len(places), np.int64)
             compare_pairs(skeletons, bodies, numbered, how, found)

@@ -12,17 +12,11 @@ from dedup_assets.corpus import ExactGroups, Inputs, Normalized
 from dedup_assets.corpus.metadata_columns import NO_DAY, MetadataColumns
 from dedup_assets.engine.context import StageContext
 from dedup_assets.kernels.jit import Flags, Numbers, Scores
+from dedup_assets.rules.legibility import legible_amounts
 from dedup_assets.runtime.workers import slices
 from dedup_assets.settings import Rules
 from dedup_assets.store.records import Records, Shard
 from dedup_assets.store.texts import as_text, holds_strings
-
-# A word, number or initial as print has them, with the punctuation that may stand around it.
-_WELL_FORMED = (
-    r"""^["'“‘«(\[£$€¿¡]*(\p{Lu}?[\p{Ll}\p{M}]{2,}|\p{Lu}{2,}|\p{Lu}\p{Ll}"""
-    r"|[\p{Lo}\p{M}。、，]+|\d[\d,./]*|[aAI]|\p{Lu}\.)"
-    r"""(['’-]\p{L}+)*[-"'”’»)\].,;:!?%]{0,2}$"""
-)
 
 
 def standings(
@@ -78,9 +72,10 @@ def _scores(context: StageContext, metadata: MetadataColumns, rule: str, seed: i
         ids = context.read(Inputs).ids
         names = (each for rows in slices(len(ids)) for each in ids[rows].to_pylist())
         return np.fromiter((xxhash.xxh3_64_intdigest(each.encode(), seed) >> 1 for each in names), np.int64)
-    if name in ("most_complete", "best_ocr"):
-        score = _filled_fields if name == "most_complete" else _legible_characters
-        return -np.concatenate(list(context.workers.map(partial(score, records), records.shards)))
+    if name == "most_complete":
+        return -np.concatenate(list(context.workers.map(partial(_filled_fields, records), records.shards)))
+    if name == "best_ocr":
+        return -legible_amounts(records, context.workers)
     if rule.startswith(("min:", "max:")):
         return _by_value(metadata.column(rule[4:], setting), rule.startswith("max:"), len(records))
     return (~metadata.meeting(rule, setting)).astype(np.int64)
@@ -108,14 +103,3 @@ def _filled_fields(records: Records, shard: Shard) -> Scores:
         else:
             filled += ~np.asarray(column.is_null(nan_is_null=True))
     return filled
-
-
-def _legible_characters(records: Records, shard: Shard) -> Scores:
-    """An amount, not a rate, so that a clean fragment does not beat the whole. Junk counts against it only a little."""
-    words = pl.Series(records.texts(shard)).str.extract_all(r"\S+")
-    word = pl.element()
-    legible = words.list.eval(word.str.len_chars() * word.str.contains(_WELL_FORMED)).list.sum().to_numpy()
-    scores: Scores = legible * np.sqrt(
-        legible / np.maximum(words.list.eval(word.str.len_chars()).list.sum().to_numpy(), 1)
-    )
-    return scores

@@ -2,7 +2,7 @@
 SELECT
     record,
     coalesce(
-        list_sum(list_transform(differences, lambda own: coalesce(1 << (list_position($names, own) - 1), -(1 << 20)))), -1
+        list_sum([coalesce(1 << (list_position($names, own) - 1), -(1 << 20)) FOR own IN differences]), -1
     )::BIGINT AS kinds
 FROM written
 WHERE kept IS NOT TRUE AND removed_by IS DISTINCT FROM 'decontam' AND len(differences) IS DISTINCT FROM 0;

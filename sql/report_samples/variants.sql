@@ -11,7 +11,8 @@ WITH varied AS (
     INNER JOIN exact_groups AS exact ON fates.record = exact.record
     SEMI JOIN kept_variants ON fates.record = kept_variants.record
     WHERE fates.kept
-    QUALIFY row_number() OVER (PARTITION BY fates.canonical, fates.kinds ORDER BY fates.similarity DESC, exact.rank ASC) = 1
+    QUALIFY
+        row_number() OVER (PARTITION BY fates.canonical, fates.kinds ORDER BY fates.similarity DESC, exact.rank ASC) = 1
 )
 
 SELECT * FROM varied
