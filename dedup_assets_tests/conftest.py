@@ -3,7 +3,7 @@ import csv
 import pytest
 from hypothesis import HealthCheck, settings
 
-from dedup_assets_tests.support import Prose, Site
+from dedup_assets_tests.support import WEB, Prose, Site
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)
@@ -17,8 +17,8 @@ def prose(request):
 
 
 @pytest.fixture
-def site(tmp_path):
-    return Site(tmp_path)
+def site(tmp_path, request):
+    return Site(tmp_path, WEB if request.node.get_closest_marker("web") else {})
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,7 @@ import json
 import random
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +21,7 @@ from dedup_assets.store.output import Output
 from dedup_assets.text.view import View
 
 ROOT = Path(__file__).parents[1]
+WEB = {"profile": "web"}
 DEDUP = str(Path(sys.executable).with_name("dedup"))
 
 
@@ -107,9 +108,10 @@ class Snapshot:
 
 @dataclass
 class Site:
-    """A folder for input files, with an output folder in it."""
+    """A folder for input files, with an output folder in it. `usual` settings lie under those of each run."""
 
     path: Path
+    usual: dict = field(default_factory=dict)
 
     @property
     def output(self):
@@ -120,7 +122,7 @@ class Site:
 
     def plan(self, records, settings=None, snapshot="default"):
         source = records if isinstance(records, Path) else write_lines(self.path / f"{snapshot}.jsonl", records)
-        return make_plan(self.output, snapshot, load_settings(overrides=[settings or {}]), [source])
+        return make_plan(self.output, snapshot, load_settings(overrides=[self.usual, settings or {}]), [source])
 
     def run(self, records, settings=None, snapshot="default"):
         return Snapshot(self.output.link(snapshot), carry_out(self.plan(records, settings, snapshot)))

@@ -25,6 +25,7 @@ from dedup_assets.kernels.jit import Hashes, Numbers, integer, kernel
 from dedup_assets.kernels.margins import cut_lines, heading_limit, is_plain_heading, without_furniture
 from dedup_assets.kernels.noise import (
     CERTAIN,
+    CHANGED_DIGITS,
     KINDS,
     LONGEST_STRETCH,
     SMUDGES,
@@ -97,7 +98,8 @@ def differing_spans(texts: Skeletons, whole: Span, meeting: int, table: Hashes, 
             reformatted |= word > first and texts.punctuation[word] != texts.punctuation[other_word]
             word += 1
             other_word += 1
-        met, other_met = next_meeting(texts.words, Span(word, end, other_word, other_end), meeting, ALL_BITS, table)
+        length = max(min(meeting, end - word), _MEETING)  # the last piece of an excerpt can be short
+        met, other_met = next_meeting(texts.words, Span(word, end, other_word, other_end), length, ALL_BITS, table)
         span = Span(
             integer(starts[word]), integer(starts[met]), integer(starts[other_word]), integer(starts[other_met])
         )
@@ -143,9 +145,11 @@ def name_changes(
             if not how.scans:
                 tally[SMUDGES] += counted == tally[:CERTAIN].sum()  # the same letters, parted into other words
                 weighing = may_be_clean_noise(tally)
-    noisy, explained = judge_noise(
-        tally, max(span.end - span.start, span.other_end - span.other_start), how.scans, reformatted
-    )
+    digits = 0
+    for char in texts.chars[span.other_start : span.other_end if tally[CHANGED_DIGITS] else 0]:
+        digits += char & DIGIT != 0
+    length = max(span.end - span.start, span.other_end - span.other_start)
+    noisy, explained = judge_noise(tally, length, digits, how.scans, reformatted)
     if not noisy or not weighing:
         return trimmed | changed
     if explained:

@@ -9,7 +9,7 @@ from dedup_assets.kernels.jit import Hashes, Keys, Numbers, integer, kernel
 from dedup_assets.kernels.skeletons import CODE, FIGURE, LETTER, Skeletons
 from dedup_assets.kernels.tokens import mix
 
-FORMAT, FURNITURE, NOISE, TRIMMED, HEADING, WORDS, FIGURES, NEGATION, SYMBOLS = (1 << place for place in range(9))
+FORMAT, FURNITURE, NOISE, TRIMMED, HEADING, WORDS, SYMBOLS, FIGURES, NEGATION = (1 << place for place in range(9))
 EVERY_WORD = WORDS | FIGURES | NEGATION | SYMBOLS
 
 

@@ -1,4 +1,4 @@
-"""How surprising a text is to a model of the corpus's own runs of bytes. Garbled words are runs that nothing repeats."""
+"""How surprising a text is to a model of the corpus's own runs of bytes. Nothing repeats a garbled word."""
 
 import numpy as np
 

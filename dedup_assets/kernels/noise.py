@@ -12,8 +12,11 @@ from dedup_assets.kernels.skeletons import CODE, DIGIT, FIGURE, LETTER, NEW_WORD
 # What a pair's differences add up to. A slip is a look-alike, a smudge any other damage too small to be a word, and a
 # speck a stray mark. A blot is a smudge in the middle of a word.
 # Changes are counted in characters, and `KINDS` names them.
+# Those with as many others in their place are `REPLACED` too.
 # Those in stretches too long to align are `UNALIGNED`. No amount of noise explains the `CERTAIN` ones.
-SLIPS, SMUDGES, SPECKS, CHANGED, CHANGED_DIGITS, UNALIGNED, CERTAIN, KINDS, DISTINCT_SLIPS, BLOTS, _SEEN = range(11)
+SLIPS, SMUDGES, SPECKS, CHANGED, CHANGED_DIGITS, UNALIGNED, CERTAIN, KINDS, DISTINCT_SLIPS, BLOTS, REPLACED, _SEEN = (
+    range(12)
+)
 TALLY_SIZE = _SEEN + 4
 LONGEST_STRETCH = 96  # characters that are aligned one by one
 
@@ -22,11 +25,15 @@ _CHANGE = 30  # a stretch of damage is a change from this weight on
 _DAMAGE, _AGREEMENT = 10, 7  # what an unlike character adds to a stretch, and what an equal one takes off
 _CHEAP, _DEAR = 4, 10  # the costs of a likely misreading, and of any other edit
 _SHORT_CHANGE = 12
+_REPLACEMENT = 4  # characters on each side
+_REPLACED_PER_FAULT = 0.25
+_MISREAD_DIGITS, _MISREAD_FACTOR = 1.5, 3.5  # scanners misread digits a few times as often as letters
 _OTHER_WORD = 3  # unlike characters
 _OPERATORS = (43, 60, 61, 62, 0xD7, 0xF7, 0x2260, 0x2264, 0x2265)  # + < = > ≠ ≤ ≥, times and divided by
 _EQUAL, _SLIP, _SPECK, _UNLIKE, _OTHER_DIGIT, _UNLIKE_DIGIT = range(6)
 _MANY_SLIPS = 5  # unlike each other, make a text that is not known for a scan noisy
 _DENSE_SMUDGES, _FEWEST_SMUDGES = 0.01, 5  # a share of the characters, and a number
+_CLEAN_RUN = 1000  # characters: a text with fewer faults than one in so many is no scan
 _UNRELATED_SHARE = 0.6  # of the characters are changed
 _HOPELESS = 600  # changed characters beyond what the noise explains
 
@@ -133,6 +140,8 @@ def note_damage(texts: Skeletons, span: Span, weight: int, lexicon: Lexicon, tal
         )
     if negated or operator or weight >= _CHANGE or (whole_word and last - first > 1):
         tally[CHANGED] += max(weight, _CHANGE) // _DAMAGE
+        replaced = min(weight // _DAMAGE, end - start, other_end - other_start)
+        tally[REPLACED] += replaced - 1 if replaced >= _REPLACEMENT else 0
         tally[CERTAIN] += negated and whole_word
         tally[KINDS] |= NEGATION if negated else SYMBOLS if operator else WORDS
     else:
@@ -147,7 +156,7 @@ def tally_stretch(texts: Skeletons, span: Span, scanner: Scanner, lexicon: Lexic
     place, other_place = span.end, span.other_end
     damage = span
     weight = peak = unlike = kinds_seen = 0
-    smudges, blots, changed = tally[SMUDGES], tally[BLOTS], tally[CHANGED]
+    slips, smudges, blots, changed = tally[SLIPS], tally[SMUDGES], tally[BLOTS], tally[CHANGED]
     while place > span.start or other_place > span.other_start:
         step = integer(scanner.steps[(place - span.start) * (LONGEST_STRETCH + 1) + other_place - span.other_start])
         kind = step >> 4
@@ -171,27 +180,33 @@ def tally_stretch(texts: Skeletons, span: Span, scanner: Scanner, lexicon: Lexic
     if peak:
         note_damage(texts, damage, peak, lexicon, tally)
     tally[CERTAIN] += kinds_seen & ~(1 << _EQUAL | 1 << _OTHER_DIGIT) == 1 << _UNLIKE_DIGIT
-    # Another word has some of the same letters by chance, and what lies between those is no smudge.
-    if unlike >= _OTHER_WORD and 2 * unlike >= max(span.end - span.start, span.other_end - span.other_start):
-        tally[SMUDGES], tally[BLOTS], tally[CHANGED] = smudges, blots, max(tally[CHANGED], changed + unlike)
+    # Another word has some of the same letters by chance, and what lies between those is no slip or smudge.
+    letters = unlike + tally[SLIPS] - slips
+    if unlike >= _OTHER_WORD and 2 * letters >= max(span.end - span.start, span.other_end - span.other_start):
+        tally[SLIPS], tally[SMUDGES], tally[BLOTS] = slips, smudges, blots
+        tally[CHANGED] = max(tally[CHANGED], changed + letters)
         tally[KINDS] |= 0 if tally[KINDS] else WORDS
 
 
 @kernel
 def explicable(tally: Numbers) -> int:
     """Return how many changed characters a scan's noise explains. Real scans are garbled in step with their smudges."""
-    return integer(3 * tally[SMUDGES] + tally[SPECKS])
+    damage = tally[SMUDGES] + tally[SPECKS]
+    return integer(4 * tally[SMUDGES] + 2 * tally[SPECKS] + min(tally[SLIPS], 2 * damage))
 
 
 @kernel
 def is_hopeless(tally: Numbers) -> bool:
     """Tell whether so much is changed that the texts cannot be two scans of one page."""
-    return bool(tally[CHANGED] > _HOPELESS + explicable(tally))
+    return bool(tally[CHANGED] > _HOPELESS + explicable(tally) // 2)
 
 
 @kernel
-def judge_noise(tally: Numbers, length: int, scans: bool, reformatted: bool) -> tuple[bool, bool]:
-    """Tell whether there is noise, and whether it explains all that differs. `length` is that of the longer text."""
+def judge_noise(tally: Numbers, length: int, digits: int, scans: bool, reformatted: bool) -> tuple[bool, bool]:
+    """Tell whether there is noise, and whether it explains all that differs.
+
+    `length` is that of the longer text, and `digits` are the partner's.
+    """
     changes = tally[CHANGED] + tally[UNALIGNED] + 3 * tally[CHANGED_DIGITS]
     if not scans:
         noisy = tally[DISTINCT_SLIPS] >= _MANY_SLIPS and tally[SLIPS] > tally[SMUDGES] + changes
@@ -201,8 +216,12 @@ def judge_noise(tally: Numbers, length: int, scans: bool, reformatted: bool) -> 
     # One sign of a scanner alone could be a changed word. Other punctuation shows that the text was read twice.
     signs = tally[DISTINCT_SLIPS] + tally[SPECKS] + tally[BLOTS]
     places = tally[DISTINCT_SLIPS] + tally[SPECKS] + tally[SMUDGES] + reformatted
-    noisy = related and (smudged or (signs > 0 and places > 1))
-    return noisy, noisy and changes <= explicable(tally) and not tally[CERTAIN]
+    noisy = related and (smudged or (signs > 0 and places >= 2 + length // _CLEAN_RUN))
+    # Scanners drop and garble far more than they replace. Other names and figures are another copy of a form.
+    faults = tally[SLIPS] + tally[SMUDGES] + tally[SPECKS]
+    misread = tally[CHANGED_DIGITS] <= _MISREAD_DIGITS + _MISREAD_FACTOR * digits * faults / max(length, 1)
+    garbled = changes <= explicable(tally) and tally[REPLACED] <= _REPLACED_PER_FAULT * faults
+    return noisy, noisy and misread and garbled and not tally[CERTAIN]
 
 
 @kernel

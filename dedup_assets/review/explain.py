@@ -63,7 +63,7 @@ def _as_variant(result: ResultView, decision: Decision) -> Iterator[str]:
     rules = result.settings.rules_for(decision["source"])
     rule = PairRule.of(rules, "remove").kinds
     kinds = kinds_named(decision.get("differences") or [])
-    if kinds & ~rule.allowed:
+    if kinds & ~rule.allowed and rules.near.action == "remove":
         yield f"Kept:     it is a near copy of {name!r}, but differs in more than {rule.setting_against(kinds)} allows."
     else:
         causes = " or ".join(sparing(result, decision)) or "its rules"
@@ -90,7 +90,7 @@ def _rule(result: ResultView, rules: Rules, decision: Decision) -> str:
 
 def _went(result: ResultView, decision: Decision) -> Iterator[str]:
     if not decision["canonical_id"]:
-        yield "Removed:  it leaks an evaluation item, or a member of its cluster does.\nStage:    decontam"
+        yield "Removed:  it leaks an evaluation item, or one of its copies does.\nStage:    decontam"
         return
     name = decision["canonical_id"]
     snapshot = decision["canonical_snapshot"]

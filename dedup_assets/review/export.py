@@ -30,7 +30,7 @@ from dedup_assets.store.texts import as_text, holds_strings, with_inner_columns
 FORMATS = ("parquet", "jsonl", "csv")
 
 _DECISION_COLUMNS = ["cluster_id", "is_canonical", "canonical_id", "kept", "removed_by"]
-_DECISION_COLUMNS += ["relationship", "similarity", "copy_count"]
+_DECISION_COLUMNS += ["relationship", "similarity", "copy_count", "differences"]
 _FORMULA = r"^\s*[=+\-@＝＋－＠]|^[\t\r]"
 _NUMBER = r"^[+-]?\d+([.,]\d+)?$"
 _NATIVE = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_timestamp, pa.types.is_date)

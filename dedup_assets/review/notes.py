@@ -18,7 +18,7 @@ _NEARLY_ALL = 0.9
 _NAMES_SHOWN = 3
 _ONLY_LINKED = {
     "across_scopes": "copies in another source or scope are only linked ({:,}; scope.*)",
-    "across_snapshots": "copies in an earlier snapshot are only linked ({:,}; scope.cross_snapshot)",
+    "across_snapshots": "copies in an earlier snapshot are only linked ({:,}; scope.cross_snapshot, keep.may_lose)",
     "contained": "records inside a longer one are only linked ({:,})",
     "within_scopes": "near copies that differ, or that a rule spares, are only linked ({:,})",
     "paraphrases": "paraphrases are only linked ({:,})",

@@ -60,6 +60,7 @@ def build_report(context: StageContext, sources: list[Row], removed_sample: list
         },
         **{key: facts["exact_groups"][key] for key in ("files_without_text", "pinned_records", "evaluation_records")},
         "near_dup_clusters": facts["verified_clusters"]["clusters"],
+        "kept_exact_copies": context.db.row("kept_exact_copies")["records"],
         "differences": _differences(context),
         "capped_records": facts["verified_clusters"]["capped_records"],
         "containment_capped_records": facts["containment_links"]["capped_records"],

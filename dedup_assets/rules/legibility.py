@@ -30,6 +30,6 @@ def legible_amounts(records: Records, workers: Workers) -> Scores:
         bits = np.empty(len(texts))
         surprise(strings_of(texts), counts, total, bits)
         letters = pl.Series(texts).str.replace_all(r"[^\p{L}\p{N}]+", "").str.len_chars()
-        return np.asarray(letters.to_numpy() / bits)
+        return np.asarray(letters.to_numpy() / np.sqrt(bits))
 
     return np.concatenate(list(workers.map(scores_of, records.shards)))

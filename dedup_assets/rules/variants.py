@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from dedup_assets.corpus import TextSet
+from dedup_assets.kernels.facts import NOISE
 from dedup_assets.kernels.jit import Keys, Numbers
 from dedup_assets.matching import clustering
 from dedup_assets.matching.buckets import Buckets, ScopedRecords
@@ -43,9 +44,13 @@ def find_clusters(rule: PairRule, texts: TextSet, scoped: ScopedRecords, buckets
     pairs = Pairs.of_matches(texts, found)
     kinds = rule.kinds.name(pairs)
     harmless = rule.kinds.allows(kinds)
+    nearest = _nearest(
+        rule, texts, scoped, buckets, found.where(harmless & (kinds & NOISE == 0)), found.where(~harmless)
+    )
+    # A scan that is closer to a variant than to its leader is more likely a scan of that.
+    harmless &= ~np.isin(found.records, nearest.records[np.isin(nearest.partners, found.records[~harmless])])
     copies = _Copies(rule, texts, found.where(harmless))
     differing = found.where(~harmless)
-    nearest = _nearest(rule, texts, scoped, buckets, copies.matches, differing)
 
     suspects = scoped.among(np.concatenate([differing.records, differing.partners, nearest.records, nearest.partners]))
     for keys in rule.kinds.fingerprints(texts, suspects.records):
@@ -97,7 +102,7 @@ def copies_elsewhere(
 def _nearest(
     rule: PairRule, texts: TextSet, scoped: ScopedRecords, buckets: Buckets, copies: Matches, differing: Matches
 ) -> Matches:
-    """Find the most similar earlier record that stays, for the members that differ and the records near them."""
+    """Find the most similar earlier record other than `copies`, for the members that differ and the records near them."""
     if not len(differing.records):
         return Matches.none()
     places = np.arange(len(scoped.records))

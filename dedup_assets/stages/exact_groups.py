@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from dedup_assets.corpus import Inputs, Normalized
 from dedup_assets.corpus.exact_groups import DAYS_FILE, STANDINGS_FILE
-from dedup_assets.corpus.metadata_columns import MetadataColumns
+from dedup_assets.corpus.metadata_columns import NO_DAY, MetadataColumns
 from dedup_assets.engine.context import StageContext
 from dedup_assets.engine.pipeline import stage
 from dedup_assets.engine.plan import Plan
@@ -130,7 +130,7 @@ def _part_by_gaps(context: StageContext, metadata: MetadataColumns, ranks: Hashe
     if not groups:
         return
     required = any(not isinstance(group.rules.scope.max_time_gap, str) for group in groups)
-    days = metadata.days("scope.max_time_gap") if required or metadata.time_column else np.zeros(len(ranks))
+    days = metadata.days("scope.max_time_gap") if required or metadata.time_column else np.full(len(ranks), NO_DAY)
     gaps = np.full(len(ranks), np.inf)
     for group in groups:
         gaps[group.members] = group.rules.scope.gap_days

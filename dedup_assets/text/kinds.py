@@ -16,9 +16,9 @@ KINDS = {
     "trimmed": facts.TRIMMED,
     "heading": facts.HEADING,
     "words": facts.WORDS,
+    "symbols": facts.SYMBOLS,
     "figures": facts.FIGURES,
     "negation": facts.NEGATION,
-    "symbols": facts.SYMBOLS,
 }
 ALL_KINDS = sum(KINDS.values())
 HARMLESS = ("format", "furniture", "noise")

@@ -40,7 +40,7 @@ _NUMBERS = """zero one two three four five six seven eight nine ten eleven twelv
     trillion"""
 _CORRECTIONS = "correction corrected corrects clarification clarifies retraction retracted retracts update updated"
 # Characters that scanners take for each other, in Latin, Cyrillic and Greek. A group of two can pass for one.
-_SHAPES = """ceo ao as iltf ilj il1! o0 s5 b8 nuhb hk vy mn gq ri ſf eé eè eê aä aà oö uü cç
+_SHAPES = """ceo ao as iltf ilj il1! o0 s5 b8 nuhb hk vy mn gq ri ſf oq eéèêë aäàâ iîï oöô uüùû cç
     ин ип нп шщ ий её ьъ ое ес зэ οσ νυ 38 56 06 17 14 08 68 09 35 89 58 27 23 39"""
 _PAIRS = "rn:m in:m ni:m iu:m ii:u ii:n ri:n li:h li:b cl:d vv:w ll:u ll:h fi:h tl:d"
 

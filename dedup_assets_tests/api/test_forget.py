@@ -19,7 +19,10 @@ def traces(folder, secret):
 
 
 def test_a_record_leaves_no_trace_and_its_copies_come_back(site, prose):
-    text, config = prose.line(100), site.project('settle_seconds = 0\n[scope]\ncross_snapshot = "remove"')
+    text, config = (
+        prose.line(100),
+        site.project('settle_seconds = 0\n[scope]\ncross_snapshot = "remove"\n[keep]\nmay_lose = "anything"'),
+    )
     site.land("1", [{"id": "private-id", "text": f"privateword {text}"}, *rows("a", [text, "other"])])
     site.land("2", rows("b", [f"privateword {text}"[12:] + " x"]))
     assert command("backfill", config).returncode == 0

@@ -82,8 +82,9 @@ def test_figures_part_what_no_threshold_can(prose):
     result = fit(pairs)
     frame = pl.DataFrame({"text": [text for pair in pairs for text in pair[:2]], "pair": np.arange(240) // 2})
     table = {key: value for key, value in result.table.items() if value}
-    kept = deduplicate(frame, {"near": table, "columns.source": "pair"}).kept
+    kept = deduplicate(frame, {"near": table, "keep.may_lose": result.may_lose, "columns.source": "pair"}).kept
     assert result.fit.f1 == 1
+    assert ("words" in result.may_lose, "figures" in result.may_lose) == (True, False)
     assert kept.group_by("pair").len().sort("pair")["len"].to_list() == [1, 2] * 60
 
 

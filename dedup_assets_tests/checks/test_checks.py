@@ -19,7 +19,7 @@ from dedup_assets.matching.pairs import measure
 from dedup_assets.rules.pair_rule import PairRule
 from dedup_assets.settings import load_settings
 from dedup_assets.stages import decontaminated_set
-from dedup_assets_tests.support import Prose, Site, collect, numbers, rows
+from dedup_assets_tests.support import WEB, Prose, Site, collect, numbers, rows
 
 ARITHMETIC, SPLITS, REMOVALS, EXPECTATIONS = (
     "report_arithmetic_closes",
@@ -40,7 +40,7 @@ def corpus():
 
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
-    return Site(tmp_path_factory.mktemp("checks")).run(corpus()).path
+    return Site(tmp_path_factory.mktemp("checks"), WEB).run(corpus()).path
 
 
 @pytest.fixture
@@ -111,6 +111,7 @@ def test_damage_is_noticed(result, check, damage):
     assert check in failed(result)
 
 
+@pytest.mark.web
 def test_a_faulty_clustering_is_never_published(site, monkeypatch):
     result, honest = site.run(rows("old", ["a"])), clustering.cluster
 
@@ -134,6 +135,7 @@ def test_a_missed_leak_is_never_published_but_only_warns_when_leaks_are_to_stay(
     assert (verdict.passed, verdict.blocks) == (False, False)
 
 
+@pytest.mark.web
 def test_a_mistake_that_the_stages_and_their_judge_share_is_never_published(site, monkeypatch):
     honest = PairRule.of
 

@@ -65,7 +65,7 @@ def test_a_backfill_goes_on_past_a_bad_snapshot_and_settles_the_rest(site):
 def test_a_printed_profile_is_a_settings_file(site):
     (site.path / "mine.toml").write_text(command("profile", "news").stdout)
     assert load_settings(site.path / "mine.toml") == load_settings(profile="news")
-    assert len(command("profile").stdout.splitlines()) == 9
+    assert len(command("profile").stdout.splitlines()) == 11
 
 
 def test_preview_shows_the_riskiest_removals_first_on_a_sample_that_keeps_copies_together(site, prose):
@@ -76,9 +76,23 @@ def test_preview_shows_the_riskiest_removals_first_on_a_sample_that_keeps_copies
         "preview", source, "--records", 100, "--profile", "web", "--profile", "extraction"
     ).stdout.splitlines()
     assert "100 of 600" in lines[0]
-    assert int(re.match(r"web: removes (\d+)", lines[2])[1]) >= 45
-    assert re.match(r"  'figure\d+' for .* differs in numbers", lines[3])
+    assert int(re.match(r"web: removes (\d+)", lines[3])[1]) >= 45
+    assert re.match(r"  'figure\d+' for .* differs in figures, words", lines[4])
+    assert lines[5].endswith("[-7-] {+more+}")
     assert lines[-1] == "extraction: removes 0, or 0.0%"
+
+
+def test_preview_recommends_a_profile_by_what_differs(site, prose):
+    texts = [prose.page(10) for _ in range(20)]
+    copies = {
+        "careful": [prose.changed(text) for text in texts],
+        "ocr": ["".join("~" if place % 25 == 0 else letter for place, letter in enumerate(text)) for text in texts],
+        "news": [text.rpartition("\n")[0] for text in texts],
+    }
+    asked = [each for name in copies for each in ("--profile", name)]
+    for name, own in copies.items():
+        source = write_lines(site.path / "in.jsonl", rows("r", texts + own))
+        assert f"\nRecommended: --profile {name}." in command("preview", source, *asked).stdout
 
 
 def test_only_the_first_run_says_that_it_is_compiling(site):

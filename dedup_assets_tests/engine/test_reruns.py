@@ -7,7 +7,7 @@ from dedup_assets import DedupError
 from dedup_assets.engine.execution import Execution
 from dedup_assets.engine.plan import plan_from_store
 from dedup_assets.stages import PIPELINE
-from dedup_assets_tests.support import Prose, Site, carry_out, rows
+from dedup_assets_tests.support import WEB, Prose, Site, carry_out, rows
 
 
 def corpus():
@@ -78,14 +78,15 @@ CHANGES = [
 
 @pytest.fixture(scope="module")
 def earlier(tmp_path_factory):
-    site = Site(tmp_path_factory.mktemp("earlier"))
+    site = Site(tmp_path_factory.mktemp("earlier"), WEB)
     site.run(corpus())
     return site
 
 
 @pytest.mark.parametrize("change", CHANGES, ids=str)
+@pytest.mark.web
 def test_a_rerun_with_one_setting_changed_equals_a_first_run(earlier, site, change):
-    reused = Site(shutil.copytree(earlier.path, site.path / "reused", symlinks=True)).run(corpus(), change)
+    reused = Site(shutil.copytree(earlier.path, site.path / "reused", symlinks=True), WEB).run(corpus(), change)
     fresh = site.run(corpus(), change)
     assert "snapshot_inputs" not in reused.made or "columns.source" in change
     assert outcome(reused) == outcome(fresh) != outcome(earlier["default"])

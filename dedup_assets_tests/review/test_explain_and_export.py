@@ -9,7 +9,7 @@ import pytest
 
 from dedup_assets import DedupError, deduplicate
 from dedup_assets.review.word_diff import Difference
-from dedup_assets_tests.support import command, rows
+from dedup_assets_tests.support import WEB, command, rows
 
 
 @pytest.fixture
@@ -32,10 +32,16 @@ def corpus(prose):
 
 
 def test_every_fate_and_every_mismatch_has_its_own_reason(corpus):
-    result = deduplicate(pl.DataFrame(corpus))
+    result = deduplicate(pl.DataFrame(corpus), WEB)
     score = result.decisions.filter(id="near")["similarity"][0]
     expected = {
-        ("near",): ["near copy of 'first'", "Stage:    near", f"{score:.3f}", "[-900-] {+100+}", "differ in numbers"],
+        ("near",): [
+            "near copy of 'first'",
+            "Stage:    near",
+            f"{score:.3f}",
+            "[-900-] {+100+}",
+            "Differs:  in figures",
+        ],
         ("same",): ["same text as 'first'", "Stage:    exact", "Diff:     none"],
         ("first",): ["stands for 3 records", "'near', 'same'"],
         ("short",): ["near.min_tokens"],
@@ -49,8 +55,8 @@ def test_every_fate_and_every_mismatch_has_its_own_reason(corpus):
     }
     for ids, parts in expected.items():
         assert [part for part in parts if part not in result.explain(*ids)] == [], result.explain(*ids)
-    strict = deduplicate(pl.DataFrame(corpus), {"near.must_agree": ["numbers"]})
-    assert "second test" in strict.explain("near", "first")
+    strict = deduplicate(pl.DataFrame(corpus), WEB | {"near.must_agree": ["numbers"]})
+    assert "differ in figures (near.must_agree)" in strict.explain("near", "first")
     with pytest.raises(DedupError, match="There are: near"):
         result.explain("nea")
 
@@ -63,6 +69,7 @@ def test_a_whole_difference_spells_out_both_texts(prose):
         assert all(each.left.split() == each.right.split() for each in stretches if each.same)
 
 
+@pytest.mark.web
 def test_the_commands_explain_and_compare_and_print_no_control_codes(site, corpus):
     before = site.run(corpus, {"scope.cross_snapshot": "off"}, "a")
     after = site.run(corpus[:-1], {"near.threshold": 0.99, "scope.cross_snapshot": "off"}, "b")
@@ -77,7 +84,7 @@ def test_the_commands_explain_and_compare_and_print_no_control_codes(site, corpu
 
 
 def test_the_result_object_compares_exports_and_shows_itself(corpus, tmp_path):
-    result, strict = (deduplicate(pl.DataFrame(corpus), {"near.threshold": each}) for each in (0.8, 0.99))
+    result, strict = (deduplicate(pl.DataFrame(corpus), WEB | {"near.threshold": each}) for each in (0.8, 0.99))
     assert result.diff(strict).totals == {"now_kept": 1}
     assert result.diff(strict).counts["near_dup_removed"] == (1, 0)
     assert "Near copies" in result._repr_html_()
@@ -136,6 +143,7 @@ def test_explanations_and_the_card_name_the_rule_that_was_in_force(prose, tmp_pa
     assert "Jaccard" not in card
 
 
+@pytest.mark.web
 def test_a_record_that_has_left_the_input_is_not_named_in_the_report(site, prose):
     text = prose.line(100)
     site.run([*rows("departed", [text + " More."]), *rows("r", [text])])

@@ -42,6 +42,7 @@ def download(page, name, folder):
     return folder / name
 
 
+@pytest.mark.web
 def test_pairs_are_labelled_by_keyboard_and_calibrate_reads_the_download(browser, site, prose):
     records = []
     for number in range(44):
@@ -65,6 +66,7 @@ def test_pairs_are_labelled_by_keyboard_and_calibrate_reads_the_download(browser
     assert {each[0] for each in texts.keys() - site.run(records, fitted).kept} == {"s"}
 
 
+@pytest.mark.web
 def test_a_pinned_pair_stays_in_reruns_until_the_pin_is_undone(browser, site, prose):
     text = prose.line(200)
     records = rows("r", [text, prose.changed(text)])
@@ -104,6 +106,7 @@ def test_marks_on_leaks_and_phrases_reach_the_judge_step_and_the_allowlist(brows
 
 
 @pytest.mark.parametrize("width", [1280, 390])
+@pytest.mark.web
 def test_markup_and_every_script_are_shown_as_text(browser, site, prose, width):
     arabic = " ".join("".join(prose.choices("ابتثجحخدذرزسشصضطظعغفقكلمنهوي", k=5)) for _ in range(150))
     chinese = "".join(chr(prose.randrange(0x4E00, 0x9000)) for _ in range(300))
@@ -124,6 +127,7 @@ def test_markup_and_every_script_are_shown_as_text(browser, site, prose, width):
         assert page.evaluate("document.documentElement.scrollWidth") == width
 
 
+@pytest.mark.web
 def test_no_text_is_in_the_reports_of_a_confidential_corpus(site, prose):
     text, footer, item, stock = prose.line(200), prose.line(60), prose.line(30), prose.line(15)
     texts = [text, prose.changed(text), f"{prose.line(40)} {item}"]

@@ -3,7 +3,7 @@ import textwrap
 import pytest
 
 from dedup_assets.rules.compared_text import ComparedText
-from dedup_assets.rules.second_tests.may_lose import lost_paragraph, lost_sentence
+from dedup_assets.rules.second_tests.may_lose import lost_paragraph
 
 QUESTION = "Shall we move the boats on Friday?\n\nThe tide turns at ten, and the crane is booked until noon."
 
@@ -40,27 +40,3 @@ def test_a_message_is_held_only_whole(removed, kept, held):
 def test_another_senders_words_are_held_only_as_a_quotation():
     assert lost_paragraph(ComparedText(QUESTION), ComparedText(f"Hello\n\n{QUESTION}"), must_quote=True)
     assert not lost_paragraph(ComparedText(QUESTION), ComparedText(f"Hello\n{quoted(QUESTION)}"), must_quote=True)
-
-
-STORY = """A storm sank 12 boats in the inner basin on Monday night, the board said.
-It was not insured. Repairs begin in May.
-The quay stays open."""
-
-
-@pytest.mark.parametrize(
-    ("removed", "held"),
-    [
-        (f"Gale wrecks fleet\nBy our reporter\n{STORY}\n© The Gazette", True),
-        (STORY.replace("It was not insured. ", "").replace("\nThe quay stays open.", ""), True),
-        (STORY.replace("12", "21"), False),
-        (STORY.replace("Monday", "Sunday"), False),
-        (STORY.replace("not ", ""), False),
-        (f"Gale wrecks 21 boats\n{STORY}", False),
-        (f"Correction: storm story\n{STORY}", False),
-        (f"Storm hits harbour\nUpdate: the mayor has resigned.\n{STORY}", False),
-        (f"{STORY}\nCopyright lawyers are not amused", False),
-        (f"{STORY}\nThe mayor has resigned.", False),
-    ],
-)
-def test_a_story_is_held_but_for_its_heading(removed, held):
-    assert (lost_sentence(ComparedText(removed), ComparedText(f"Storm hits harbour\n{STORY}")) is None) is held

@@ -8,9 +8,11 @@ from dedup_assets.api.amend import store_verdicts, write_open_leaks
 from dedup_assets.engine.execution import SILENT
 from dedup_assets.rules import second_tests
 from dedup_assets_tests import reference
-from dedup_assets_tests.support import Prose, Site, rows
+from dedup_assets_tests.support import WEB, Prose, Site, rows
 
 RULES = [
+    {"profile": "careful"},
+    {"profile": "news", "keep.may_lose": ["format", "trimmed"]},
     {},
     {"near.must_agree": "numbers"},
     {"near.edit_similarity": 0.98},
@@ -28,6 +30,7 @@ def variant(prose, text):
     changes = [
         lambda: text,
         text.upper,
+        lambda: text.replace("\n", ",\n"),
         lambda: original(prose),
         lambda: prose.changed(text, prose.choice([1, 2, 5, 12])),
         lambda: text.replace(" 7 ", " 8 "),
@@ -63,7 +66,9 @@ def test_a_pair_has_one_verdict_in_one_source_or_two_and_one_snapshot_or_two(tmp
     old = rows("old", [original(prose) for _ in range(40)], source="a", age=1)
     new = rows("new", [variant(prose, record["text"]) for record in old], source="a", age=0)
     elsewhere = [record | {"source": "b"} for record in new]
-    settings = rules | SURE | {"keep.rule": "max:age", "scope": {"cross_source": "remove", "cross_snapshot": "remove"}}
+    settings = (
+        WEB | rules | SURE | {"keep.rule": "max:age", "scope": {"cross_source": "remove", "cross_snapshot": "remove"}}
+    )
 
     def fates(result):
         columns = ("canonical_id", "relationship", "similarity")
@@ -75,9 +80,11 @@ def test_a_pair_has_one_verdict_in_one_source_or_two_and_one_snapshot_or_two(tmp
     later = Site(tmp_path / "later")
     later.run(old, settings, "1")
     assert fates(later.run(new, settings, "2")) == fates(together)
-    # Sources that are not pooled lose nothing, and tie into one family just the pairs that would have gone.
+    # Sources that are not pooled lose nothing, and tie into one family just the pairs that one cluster would have.
     linked = Site(tmp_path / "linked").run(old + elsewhere, settings | {"scope": {}})
-    assert {name for name, row in linked.decisions.items() if row["family_id"] != name} == fates(together).keys()
+    assert {name for name, row in linked.decisions.items() if row["family_id"] != name} == {
+        name for name, row in together.decisions.items() if row["cluster_id"] != name
+    }
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -149,11 +156,11 @@ def test_edits_are_counted_in_the_tokens_of_the_rule(site, prose):
 def test_explain_gives_the_reason_that_the_run_had(prose):
     text = prose.page(10)
     swapped = pl.DataFrame(rows("r", [f"{text} pay 100 and refund 900", f"{text} pay 900 and refund 100"]))
-    assert "numbers" in deduplicate(swapped, {"profile": "web"}).explain("r1")
+    assert "figures" in deduplicate(swapped, {"profile": "web"}).explain("r1")
     lost = pl.DataFrame(rows("r", [f"{text}\nNobody was hurt.", f"{text}\nThe mayor has resigned."]))
-    assert (
-        "nobody was hurt" in deduplicate(lost, {"profile": "news"}).explain("r0", "r1").lower().partition("no match")[2]
-    )
+    said = deduplicate(lost, {"profile": "news"}).explain("r0", "r1")
+    assert "keep.may_lose" in said
+    assert "[-Nobody was hurt.-]" in said
     header = "\n".join(f"# {prose.line(12)}" for _ in range(80))
     files = pl.DataFrame(rows("r", [f"{header}\n{prose.line(55)}" for _ in range(12)]))
     assert "without their boilerplate" in deduplicate(files, {"profile": "code"}).explain("r0", "r1")

@@ -23,8 +23,8 @@ def test_later_layers_win_and_sources_inherit(tmp_path):
     assert Settings.model_validate(settings.stated()) == settings
 
 
-def test_the_web_profile_is_the_defaults():
-    assert load_settings(profile="web") == Settings()
+def test_the_careful_profile_is_the_defaults():
+    assert load_settings(profile="careful") == Settings()
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from dedup_assets import DedupError, copy_counts
 from dedup_assets.api.recheck import recheck
 from dedup_assets.engine.plan import made_stale, plan_from_store
 from dedup_assets.stages import PIPELINE
-from dedup_assets_tests.support import Site, carry_out, rows
+from dedup_assets_tests.support import WEB, Site, carry_out, rows
 
 REMOVE = {"scope.cross_snapshot": "remove"}
 
@@ -18,6 +18,7 @@ def settle(site):
         carry_out(plan_from_store(site.output, jobs[0]))
 
 
+@pytest.mark.web
 def test_copies_are_linked_by_default_and_removed_on_request_without_the_old_files(site, prose):
     text = prose.line(100)
     site.run(rows("old", [text, "hi"]), snapshot="2026-9")
@@ -38,6 +39,7 @@ def test_copies_are_linked_by_default_and_removed_on_request_without_the_old_fil
     assert site.run(records, {"scope.cross_snapshot": "off"}, "2026-10").links == set()
 
 
+@pytest.mark.web
 def test_a_copy_of_a_copy_does_not_chain_into_the_past(site, prose):
     words = prose.line(136).split()
     old, longer, shorter = (" ".join(words[:count]) for count in (136, 117, 100))
@@ -62,6 +64,7 @@ def test_removal_across_snapshots_respects_sources_and_their_rules(site, prose):
     assert site.run(records, REMOVE | {"scope.cross_source": "remove", "normalize.case": "keep"}, "2").kept == {"same0"}
 
 
+@pytest.mark.web
 def test_the_settled_result_is_the_same_in_any_order(tmp_path, prose):
     manual, item = prose.line(100), prose.line(100)
     months = {
@@ -71,7 +74,7 @@ def test_the_settled_result_is_the_same_in_any_order(tmp_path, prose):
     }
     outcomes = []
     for number, order in enumerate(list(permutations(months))[::2]):
-        site = Site(tmp_path / str(number))
+        site = Site(tmp_path / str(number), WEB)
         for name in order:
             site.run(months[name], REMOVE, name)
         settle(site)

@@ -12,6 +12,7 @@ def fates(result):
     }
 
 
+@pytest.mark.web
 def test_decisions_equal_brute_force_in_any_order(site, prose):
     records = rows("r", drifting_texts("whole", 200)[0])
     ranked = sorted(records, key=lambda record: (-len(record["text"]), record["id"]))
@@ -34,6 +35,7 @@ def test_decisions_equal_brute_force_in_any_order(site, prose):
         }
 
 
+@pytest.mark.web
 def test_an_exact_copy_of_a_near_copy_names_the_kept_record(site, prose):
     text = prose.line(100)
     result = site.run(rows("r", [text, text.upper(), f"{text} more"]))
@@ -59,6 +61,7 @@ def test_short_and_empty_records_are_safe(site, prose):
     assert result.report["empty_records"] == 3
 
 
+@pytest.mark.web
 def test_a_masthead_makes_no_match_but_a_reprinted_story_does(site, prose):
     masthead, story = prose.page(20), prose.page(20)
     records = rows("brief", [f"{masthead}\n{prose.line(30)}" for _ in range(12)]) + rows(
@@ -77,6 +80,7 @@ def test_boilerplate_that_only_one_source_knows_does_not_hide_a_copy(site, prose
     assert site.run(pages + mirror).links == {("mirror0", "page3", "default", "near_copy")}
 
 
+@pytest.mark.web
 def test_copies_across_sources_are_linked_removed_or_ignored(site, prose):
     text = prose.line(100)
     records = rows("a", [f"{text} x", "hi"], source="a") + rows("b", [text, "hi"], source="b")
@@ -101,6 +105,7 @@ def test_flagged_near_copies_are_clustered_and_stay(site, prose):
     assert result.links == {("r1", "r0", "default", "near_copy")}
 
 
+@pytest.mark.web
 def test_each_source_follows_its_own_rule(site, prose):
     text = prose.line(100)
     noisy = " ".join(word[:-1] + "_" if place % 4 == 0 else word for place, word in enumerate(text.split()))

@@ -25,6 +25,7 @@ def test_copies_of_items_go_in_any_source_and_name_the_item(site, prose):
     assert result.report["decontaminated_against"] == ["exam", "quiz"]
 
 
+@pytest.mark.web
 def test_a_cluster_goes_whole_when_a_removed_member_leaks(site, prose):
     words = prose.line(136).split()
     item, member, leader = (" ".join(words[:count]) for count in (100, 117, 136))

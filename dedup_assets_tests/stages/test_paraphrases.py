@@ -144,6 +144,7 @@ def test_nothing_chains(site, block, monkeypatch):
 
 
 @pytest.mark.parametrize(("angle", "kept"), [(10, {"best"}), (40, {"best", "leader"})])
+@pytest.mark.web
 def test_a_cluster_goes_only_if_each_member_passes_against_the_new_leader(site, prose, angle, kept):
     text = prose.line(200)
     records = [at(0, "best", prose.line(300)), at(15, "leader", f"{text} and more"), at(angle, "member", text)]

@@ -25,6 +25,7 @@ def test_an_excerpt_is_linked_by_default_and_removed_on_request(site, prose):
     )
 
 
+@pytest.mark.web
 def test_members_follow_a_removed_leader_only_if_they_pass_against_its_holder(site, prose):
     words, tail = prose.line(200).split(), prose.line(20)
     story, short = " ".join(words), " ".join(words[:180])
@@ -42,6 +43,7 @@ def test_members_follow_a_removed_leader_only_if_they_pass_against_its_holder(si
     }
 
 
+@pytest.mark.web
 def test_containment_does_not_chain(site, prose):
     words = prose.line(1000).split()
     records = rows("r", [" ".join(words[start:end]) for start, end in ((0, 100), (0, 450), (40, 1000))])
@@ -70,6 +72,7 @@ def test_a_disclaimer_makes_no_record_a_copy_or_contained(site, prose, rewrapped
     assert (len(result.kept), result.links) == (len(records), set())
 
 
+@pytest.mark.web
 def test_many_lightly_edited_copies_do_not_turn_their_text_into_boilerplate(site, prose):
     text = prose.page(30, 25)
     assert len(site.run(rows("r", [text.replace(word, "x", 1) for word in prose.sample(text.split(), 40)])).kept) == 1
@@ -117,6 +120,7 @@ def test_boilerplate_is_stripped_but_never_down_to_nothing(site, prose):
     assert list(texts(result).values()) == [*bodies, head]
 
 
+@pytest.mark.web
 def test_each_of_several_columns_must_match_and_none_is_edited(site, prose):
     prompt, settings = prose.line(300), {"columns.text": ["question", "answer"]}
     pairs = [(f"{prompt} x", "A"), (prompt, "A"), (prompt, "B"), ("a b", "c"), ("a", "b c"), (None, " "), ("", None)]
@@ -128,6 +132,7 @@ def test_each_of_several_columns_must_match_and_none_is_edited(site, prose):
         site.run(records, settings | {"passages.action": "remove"})
 
 
+@pytest.mark.web
 def test_an_excerpt_of_a_large_cluster_is_linked_to_the_copy_that_stays(site, prose):
     story, rest = prose.line(100), prose.line(900)
     copies = [{"id": f"r{n}", "text": f"{story} {rest} {prose.line(1 + n // 2)}", "turn": n} for n in range(30)]

@@ -27,6 +27,7 @@ DRAFTS = [
         (["status=void", "max:absent?"], "a", "smallest id"),
     ],
 )
+@pytest.mark.web
 def test_the_keep_rule_chooses_and_is_logged(site, prose, rule, kept, decided):
     text = prose.line(100)
     result = site.run([draft | {"text": f"{text} {draft['end']}"} for draft in DRAFTS], {"keep.rule": rule})
@@ -59,6 +60,7 @@ def test_a_rule_that_names_a_missing_column_is_an_error(site, setting):
         site.run(rows("r", ["a"]), setting)
 
 
+@pytest.mark.web
 def test_a_clean_fragment_does_not_beat_the_whole_scan(site, prose):
     words = prose.line(200).split()
     whole = " ".join(
@@ -109,6 +111,7 @@ def test_protected_records_stay_but_can_still_leak(site, prose):
         ("negations", "not cars but boats", "cars but not boats", 2),
     ],
 )
+@pytest.mark.web
 def test_pairs_that_must_agree_and_do_not_are_linked(site, prose, kind, one, other, kept):
     text = prose.line(200)
     result = site.run(
@@ -123,6 +126,7 @@ def test_a_record_joins_the_closest_leader_that_passes_the_second_test(site, pro
     assert site.run(records, {"near.must_agree": "numbers"}).decisions["r2"]["canonical_id"] == "r1"
 
 
+@pytest.mark.web
 def test_edit_similarity_tells_a_rearranged_text_from_an_edited_one(site, prose):
     parts = [prose.line(100) for _ in range(4)]
     text = " ".join(parts)
@@ -133,6 +137,7 @@ def test_edit_similarity_tells_a_rearranged_text_from_an_edited_one(site, prose)
     assert result.kept == {"r0", "r1"}
 
 
+@pytest.mark.web
 def test_further_copies_are_the_least_alike(site, prose):
     text = prose.line(400)
     edits = [prose.changed(text, 6), prose.changed(text, 4)]
@@ -167,6 +172,7 @@ def test_rules_hold_across_snapshots(site, prose):
     assert {name for name, _, snapshot, _ in result.links if snapshot == "1"} == result.kept
 
 
+@pytest.mark.web
 def test_the_report_gives_each_sources_rule_and_rate(site, prose):
     text = prose.line(100)
     records = [record for source in "ab" for record in rows(source, [text, f"{text} x"], source=source)]

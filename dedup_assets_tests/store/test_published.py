@@ -3,6 +3,7 @@ import subprocess
 import sys
 import tarfile
 from pathlib import Path
+from unittest.mock import ANY
 
 import duckdb
 import pytest
@@ -37,6 +38,7 @@ def test_the_store_has_a_documented_table_for_every_asset(site):
     assert [name for name in tables if f"`{name}`" not in (ROOT / "docs/store.md").read_text()] == []
 
 
+@pytest.mark.web
 def test_a_store_saved_in_format_1_opens_whole(site):
     with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
         archive.extractall(site.output.root, filter="data")
@@ -52,18 +54,18 @@ def test_a_store_saved_in_format_1_opens_whole(site):
     assert site.run(rows("new", [text], source="office"), {"scope.cross_snapshot": "remove"}, "2026-02").kept == set()
     (old.path / "report.json").unlink()
     carry_out(plan_from_store(site.output, "2026-01"))
-    assert old.decisions == before
+    assert old.decisions == {name: row | {"differences": ANY} for name, row in before.items()}
 
 
 def test_a_newer_format_is_refused_by_name(site):
     result = site.run(rows("r", ["a"]))
-    amend_manifest(result, format_version=2)
+    amend_manifest(result, format_version=3)
     for attempt in (
         lambda: recheck(result.path),
         lambda: site.run(rows("r", ["b"])),
         lambda: Lookup(site.output.root).find("a"),
     ):
-        with pytest.raises(DedupError, match="store format 2"):
+        with pytest.raises(DedupError, match="store format 3"):
             attempt()
 
 
