@@ -31,7 +31,8 @@ WITH pairs AS (
 
 SELECT
     pairs.*,
-    known.kinds
+    known.kinds,
+    pairs.record IN (SELECT placements.record FROM placements) AS placed
 FROM pairs
 LEFT JOIN near_differences AS known ON pairs.record = known.record AND pairs.other = known.other AND NOT pairs.contained
 ORDER BY pairs.record, pairs.other, pairs.contained;

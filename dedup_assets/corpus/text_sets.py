@@ -1,7 +1,7 @@
 """Either side of a pair: this snapshot's records, an earlier one's, evaluation items, or any texts in memory."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property, partial
 
 import numpy as np
@@ -13,7 +13,7 @@ from dedup_assets.matching.bands import Scheme
 from dedup_assets.matching.collection import Collection
 from dedup_assets.matching.index import KeyIndex
 from dedup_assets.matching.minhash import index_bands
-from dedup_assets.runtime.workers import Outcome, Workers
+from dedup_assets.runtime.workers import Workers
 from dedup_assets.store.text_cache import TextCache
 from dedup_assets.store.texts import PART_BREAK
 from dedup_assets.text.view import View
@@ -59,10 +59,6 @@ class TextSet(ABC):
     def loaded(self, records: Numbers) -> Callable[[Numbers], pa.Array]:
         """Return a function that quickly gives any of these texts."""
 
-    @abstractmethod
-    def map_texts(self, function: Callable[[Numbers, pa.Array], Outcome], records: Numbers) -> Iterator[Outcome]:
-        """Give a function some sorted records and their texts, a batch at a time."""
-
 
 class StoredTexts(TextSet):
     """Texts that lie in shards."""
@@ -78,9 +74,6 @@ class StoredTexts(TextSet):
     def loaded(self, records: Numbers) -> Callable[[Numbers], pa.Array]:
         self.cache.load(records, self.workers)
         return self.cache.take
-
-    def map_texts(self, function: Callable[[Numbers, pa.Array], Outcome], records: Numbers) -> Iterator[Outcome]:
-        return self.cache.records.map_texts(function, records, self.workers)
 
 
 class LooseTexts(TextSet):
@@ -118,9 +111,6 @@ class LooseTexts(TextSet):
 
     def loaded(self, records: Numbers) -> Callable[[Numbers], pa.Array]:
         return lambda own: self._texts.take(own).cast(pa.large_string())
-
-    def map_texts(self, function: Callable[[Numbers, pa.Array], Outcome], records: Numbers) -> Iterator[Outcome]:
-        yield function(records, self.loaded(records)(records))
 
 
 def _text_at(texts: pa.Array, number: int) -> str:

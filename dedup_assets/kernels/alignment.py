@@ -10,6 +10,7 @@ from dedup_assets.kernels.skeletons import CODE, LOOSE, NEW_WORD, SPLIT
 from dedup_assets.kernels.tokens import FLAG_BITS
 
 ALL_BITS = (1 << 32) - 1
+_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Span(NamedTuple):
@@ -22,16 +23,6 @@ class Span(NamedTuple):
 
 
 @kernel
-def run_hash(values: Hashes, start: int, length: int, mask: int) -> int:
-    """Hash the masked values of a run."""
-    hashed = np.uint64(0)
-    for value in values[start : start + length]:
-        hashed = (hashed + np.uint64(value & mask)) * np.uint64(0x9E3779B97F4A7C15)
-        hashed ^= hashed >> np.uint64(31)
-    return integer(hashed >> np.uint64(32))
-
-
-@kernel
 def same_run(values: Hashes, start: int, other_start: int, length: int, mask: int) -> bool:
     """Tell whether two runs have the same masked values."""
     step = 0
@@ -41,40 +32,64 @@ def same_run(values: Hashes, start: int, other_start: int, length: int, mask: in
 
 
 @kernel
+def least_skip(values: Hashes, span: Span, length: int, mask: int, table: Hashes) -> tuple[int, int]:
+    """Find the common run that skips the least of both sides, which here are the places where runs start.
+
+    The first side's runs go into the table, and the second's are looked up. Return -1 if they share none.
+    """
+    bits = np.uint64(2)
+    while 1 << integer(bits) < 2 * (span.end - span.start):
+        bits += np.uint64(1)
+    last = (1 << integer(bits)) - 1
+    table[: last + 1] = 0
+    oldest = np.uint64(1)  # what a run's first value is multiplied by
+    for _ in range(length - 1):
+        oldest *= _FACTOR
+    found = integer(-1), integer(-1)
+    least = 1 << 62
+    for side in range(2):
+        start, end = (span.other_start, span.other_end) if side else (span.start, span.end)
+        hashed = np.uint64(0)
+        for value in values[start : start + length - 1]:
+            hashed = hashed * _FACTOR + np.uint64(value & mask)
+        for place in range(start, end):
+            hashed = hashed * _FACTOR + np.uint64(values[np.uint64(place + length - 1)] & mask)
+            slot = hashed * _FACTOR >> np.uint64(64) - bits
+            hashed -= oldest * np.uint64(values[np.uint64(place)] & mask)
+            while table[slot] and not same_run(values, integer(table[slot]) - 1, place, length, mask):
+                slot = (slot + np.uint64(1)) & np.uint64(last)
+            if not side:
+                table[slot] = table[slot] or place + 1
+            elif place - start >= least:
+                break
+            elif table[slot] and table[slot] - 1 - span.start + place - start < least:
+                found = integer(table[slot]) - 1, place
+                least = found[0] - span.start + place - start
+    return found
+
+
+@kernel
 def next_meeting(values: Hashes, span: Span, length: int, mask: int, table: Hashes) -> tuple[int, int]:
     """Find the common run of `length` that skips the least of both sides, or else return their ends.
 
     It looks in ever larger windows, so the work is in step with what is skipped.
     """
-    runs = span.end - span.start - length + 1
-    other_runs = span.other_end - span.other_start - length + 1
-    found = span.end, span.other_end
-    least = runs + other_runs
+    start, other_start = span.start, span.other_start
+    runs, other_runs = span.end - start - length + 1, span.other_end - other_start - length + 1
     window = 8
     while min(runs, other_runs) > 0:
-        last = 2 * window - 1
-        while last > 4 * other_runs:
-            last >>= 1
-        table[: last + 1] = 0
-        for skipped in range(min(window, other_runs)):
-            place = span.other_start + skipped
-            slot = run_hash(values, place, length, mask) & last
-            while table[slot] and not same_run(values, integer(table[slot]) - 1, place, length, mask):
-                slot = (slot + 1) & last
-            table[slot] = table[slot] or place + 1
-        for skipped in range(min(window, runs, least)):
-            place = span.start + skipped
-            slot = run_hash(values, place, length, mask) & last
-            while table[slot] and not same_run(values, integer(table[slot]) - 1, place, length, mask):
-                slot = (slot + 1) & last
-            other_place = integer(table[slot]) - 1
-            if other_place >= 0 and skipped + other_place - span.other_start < least:
-                least = skipped + other_place - span.other_start
-                found = place, other_place
-        if least <= window or window >= max(runs, other_runs):
+        end, other_end = start + min(window, runs), other_start + min(window, other_runs)
+        if runs <= other_runs:
+            met, other_met = least_skip(values, Span(start, end, other_start, other_end), length, mask, table)
+        else:
+            other_met, met = least_skip(values, Span(other_start, other_end, start, end), length, mask, table)
+        exhausted = window >= max(runs, other_runs)
+        if met >= 0 and (exhausted or met - start + other_met - other_start <= window):
+            return met, other_met
+        if exhausted:
             break
         window *= 4
-    return found
+    return span.end, span.other_end
 
 
 @kernel

@@ -6,6 +6,7 @@ import numpy as np
 
 from dedup_assets.kernels.alignment import ALL_BITS, Span, narrowed, next_meeting
 from dedup_assets.kernels.facts import (
+    EVERY_WORD,
     FIGURES,
     FORMAT,
     FURNITURE,
@@ -31,8 +32,8 @@ from dedup_assets.kernels.noise import (
     SMUDGES,
     TALLY_SIZE,
     Scanner,
+    is_hopeless,
     judge_noise,
-    may_be_clean_noise,
     tally_difference,
 )
 from dedup_assets.kernels.skeletons import CODE, DIGIT, FIGURE, NEW_LINE, NEW_SENTENCE, Skeletons
@@ -137,14 +138,14 @@ def name_changes(
         own = Span(changes[row, 0], changes[row, 1], changes[row, 2], changes[row, 3])
         omitted = left_out(texts, own, span, how) if own.start == own.end else 0
         trimmed |= omitted
-        if not omitted:
+        if not omitted and changed != EVERY_WORD:
             changed |= kinds_of_change(texts, own, how.lexicon)
         if weighing and (not omitted or (how.scans and not how.contained)):
             counted = tally[:CERTAIN].sum()
-            tally_difference(texts, own, scanner, how.lexicon, tally)
+            tally_difference(texts, own, how.scans, scanner, how.lexicon, tally)
             if not how.scans:
                 tally[SMUDGES] += counted == tally[:CERTAIN].sum()  # the same letters, parted into other words
-                weighing = may_be_clean_noise(tally)
+                weighing = not is_hopeless(tally, how.scans)
     digits = 0
     for char in texts.chars[span.other_start : span.other_end if tally[CHANGED_DIGITS] else 0]:
         digits += char & DIGIT != 0

@@ -12,6 +12,8 @@ from dedup_assets.kernels.tokens import mix
 FORMAT, FURNITURE, NOISE, TRIMMED, HEADING, WORDS, SYMBOLS, FIGURES, NEGATION = (1 << place for place in range(9))
 EVERY_WORD = WORDS | FIGURES | NEGATION | SYMBOLS
 
+_FACTOR, _LOW_BITS = 1_000_003, (1 << 42) - 1
+
 
 class Lexicon(NamedTuple):
     """Sorted hashes of words. They only ever name a change, or make it riskier."""
@@ -77,19 +79,29 @@ def count_words(texts: Skeletons, start: int, end: int, kind: int, lexicon: Lexi
 
 
 @kernel
+def hashes_by_kind(texts: Skeletons, start: int, end: int, lexicon: Lexicon) -> tuple[int, int, int, int]:
+    """Hash the plain words, the symbols and the figures between two places, and count the negations."""
+    words = symbols = figures = negations = integer(0)
+    word = word_at(texts, start)
+    while start < end and texts.word_starts[word] < end:
+        kind = kind_of_word(texts, word, lexicon)
+        hashed = integer(texts.words[word])
+        words = (words * _FACTOR + hashed) & _LOW_BITS if kind == WORDS else words
+        symbols = (symbols * _FACTOR + hashed) & _LOW_BITS if kind == SYMBOLS else symbols
+        figures = (figures * _FACTOR + hashed) & _LOW_BITS if kind == FIGURES else figures
+        negations += kind == NEGATION
+        word += 1
+    return words, symbols, figures, negations
+
+
+@kernel
 def kinds_of_change(texts: Skeletons, span: Span, lexicon: Lexicon) -> int:
     """Name what differs between two stretches of whole words."""
-    start, end, other_start, other_end = span
+    own = hashes_by_kind(texts, span.start, span.end, lexicon)
+    theirs = hashes_by_kind(texts, span.other_start, span.other_end, lexicon)
     found = 0
-    for kind in (WORDS, FIGURES, SYMBOLS):
-        if sequence_hash(texts, start, end, kind, lexicon) != sequence_hash(
-            texts, other_start, other_end, kind, lexicon
-        ):
-            found |= kind
-    if count_words(texts, start, end, NEGATION, lexicon) != count_words(
-        texts, other_start, other_end, NEGATION, lexicon
-    ):
-        found |= NEGATION
+    for place, kind in enumerate((WORDS, SYMBOLS, FIGURES, NEGATION)):
+        found |= kind * (own[place] != theirs[place])
     return found or WORDS
 
 

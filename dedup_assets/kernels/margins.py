@@ -1,6 +1,6 @@
 """Whole lines at the head and foot that only one of two texts has: furniture, and headings."""
 
-from dedup_assets.kernels.alignment import ALL_BITS, Span, same_run
+from dedup_assets.kernels.alignment import Span, same_run
 from dedup_assets.kernels.facts import FIGURES, NEGATION, Lexicon, kind_of_word, listed, word_at
 from dedup_assets.kernels.jit import Hashes, Numbers, integer, kernel
 from dedup_assets.kernels.shingles import Texts
@@ -9,6 +9,7 @@ from dedup_assets.kernels.skeletons import CAPITAL, CODE, DIGIT, LETTER, NEW_LIN
 _AGREEING = 24  # characters on which both texts must go on together
 _MOST_LINES = 40
 _HEADLINE_TOKENS, _BYLINE_TOKENS, _HEADING_LINES = 20, 8, 3
+_RUN = 4  # words that count as the other text's own wording
 _STEM = 5  # characters by which a capitalised word is recognised
 _FIRST_UNCASED = 0x5D0  # from Hebrew on, no capital marks a name
 
@@ -126,36 +127,50 @@ def heading_limit(chars: Hashes, start: int, end: int) -> int:
 
 
 @kernel
+def has_stem(texts: Skeletons, word: int, first: int, last: int) -> bool:
+    """Tell whether some words have one that is, or starts like, a given word."""
+    place = integer(texts.word_starts[word])
+    has_a_stem = texts.word_starts[word + 1] - place >= _STEM
+    for other in range(first, last):
+        if texts.words[other] == texts.words[word]:
+            return True
+    for other in range(first, last if has_a_stem else first):
+        if same_run(texts.chars, integer(texts.word_starts[other]), place, _STEM, CODE):
+            return True
+    return False
+
+
+@kernel
+def has_run(words: Hashes, word: int, first: int, last: int) -> bool:
+    """Tell whether some words have the run that starts at a given word."""
+    theirs = words[first:last]
+    found = False
+    for place in range(len(theirs) - _RUN + 1):
+        same = True
+        for step in range(_RUN):
+            same &= theirs[place + step] == words[word + step]
+        found |= same
+    return found
+
+
+@kernel
 def is_plain_heading(texts: Skeletons, start: int, end: int, other: Span, lexicon: Lexicon) -> bool:
     """Tell whether some lines bring no name, figure, negation or correction that the other text lacks.
 
     A line that is mostly the other's own wording is a changed line, and no heading.
     """
     first, last = word_at(texts, start), word_at(texts, end)
-    theirs = range(word_at(texts, other.other_start), word_at(texts, other.other_end))
-    shared_runs = covered = 0
+    their_first, their_last = word_at(texts, other.other_start), word_at(texts, other.other_end)
     for word in range(first, last):
-        place = integer(texts.word_starts[word])
-        char = texts.chars[place]
-        length = integer(texts.word_starts[word + 1]) - place
-        known = in_run = False
-        for their_word in theirs:
-            same = texts.words[their_word] == texts.words[word]
-            known |= same or (
-                length >= _STEM and same_run(texts.chars, integer(texts.word_starts[their_word]), place, _STEM, CODE)
-            )
-            in_run |= (
-                same
-                and word + 4 <= last
-                and their_word + 4 <= theirs.stop
-                and same_run(texts.words, word, their_word, 4, ALL_BITS)
-            )
-        covered = 4 if in_run else max(covered - 1, 0)
-        shared_runs += covered > 0
+        char = texts.chars[texts.word_starts[word]]
         may_be_name = char & CAPITAL or (char & LETTER and char & CODE >= _FIRST_UNCASED)
-        risky = kind_of_word(texts, word, lexicon) & (FIGURES | NEGATION) or listed(
-            lexicon.corrections, integer(texts.words[word])
-        )
-        if not known and (may_be_name or risky):
+        is_fact = kind_of_word(texts, word, lexicon) & (FIGURES | NEGATION)
+        corrects = listed(lexicon.corrections, integer(texts.words[word]))
+        if (may_be_name or is_fact or corrects) and not has_stem(texts, word, their_first, their_last):
             return False
-    return 2 * shared_runs <= last - first or shared_runs == last - first
+    shared = covered = 0
+    for word in range(first, last):
+        starts_run = word + _RUN <= last and has_run(texts.words, word, their_first, their_last)
+        covered = _RUN if starts_run else max(covered - 1, 0)
+        shared += covered > 0
+    return 2 * shared <= last - first or shared == last - first

@@ -21,6 +21,7 @@ TALLY_SIZE = _SEEN + 4
 LONGEST_STRETCH = 96  # characters that are aligned one by one
 
 _MEETING = 4
+_LONGEST_IN_CLEAN_TEXT = 16
 _CHANGE = 30  # a stretch of damage is a change from this weight on
 _DAMAGE, _AGREEMENT = 10, 7  # what an unlike character adds to a stretch, and what an equal one takes off
 _CHEAP, _DEAR = 4, 10  # the costs of a likely misreading, and of any other edit
@@ -196,9 +197,11 @@ def explicable(tally: Numbers) -> int:
 
 
 @kernel
-def is_hopeless(tally: Numbers) -> bool:
+def is_hopeless(tally: Numbers, scans: bool) -> bool:
     """Tell whether so much is changed that the texts cannot be two scans of one page."""
-    return bool(tally[CHANGED] > _HOPELESS + explicable(tally) // 2)
+    if scans:
+        return bool(tally[CHANGED] > _HOPELESS + explicable(tally) // 2)
+    return bool(tally[CHANGED] + tally[UNALIGNED] + tally[SMUDGES] + tally[CHANGED_DIGITS] > tally[SLIPS] + _MANY_SLIPS)
 
 
 @kernel
@@ -208,11 +211,13 @@ def judge_noise(tally: Numbers, length: int, digits: int, scans: bool, reformatt
     `length` is that of the longer text, and `digits` are the partner's.
     """
     changes = tally[CHANGED] + tally[UNALIGNED] + 3 * tally[CHANGED_DIGITS]
+    if is_hopeless(tally, scans):
+        return False, False
     if not scans:
         noisy = tally[DISTINCT_SLIPS] >= _MANY_SLIPS and tally[SLIPS] > tally[SMUDGES] + changes
         return noisy, noisy and not tally[SMUDGES] + tally[SPECKS] + changes
     smudged = tally[SMUDGES] >= max(_DENSE_SMUDGES * length, _FEWEST_SMUDGES)
-    related = changes < _UNRELATED_SHARE * length and not is_hopeless(tally)
+    related = changes < _UNRELATED_SHARE * length
     # One sign of a scanner alone could be a changed word. Other punctuation shows that the text was read twice.
     signs = tally[DISTINCT_SLIPS] + tally[SPECKS] + tally[BLOTS]
     places = tally[DISTINCT_SLIPS] + tally[SPECKS] + tally[SMUDGES] + reformatted
@@ -225,23 +230,19 @@ def judge_noise(tally: Numbers, length: int, digits: int, scans: bool, reformatt
 
 
 @kernel
-def may_be_clean_noise(tally: Numbers) -> bool:
-    """Tell whether texts that are not known for scans can still turn out noisy."""
-    return bool(tally[CHANGED] + tally[UNALIGNED] + tally[SMUDGES] <= tally[SLIPS] + 2 * _MANY_SLIPS)
-
-
-@kernel
-def tally_difference(texts: Skeletons, span: Span, scanner: Scanner, lexicon: Lexicon, tally: Numbers) -> None:
+def tally_difference(
+    texts: Skeletons, span: Span, scans: bool, scanner: Scanner, lexicon: Lexicon, tally: Numbers
+) -> None:
     """Add up how two stretches of words differ, character by character."""
     chars = texts.chars
     start, end, other_start, other_end = span
-    while (start < end or other_start < other_end) and not is_hopeless(tally):
+    while (start < end or other_start < other_end) and not is_hopeless(tally, scans):
         while start < end and other_start < other_end and not (chars[start] ^ chars[other_start]) & CODE:
             start += 1
             other_start += 1
         met, other_met = next_meeting(chars, Span(start, end, other_start, other_end), _MEETING, CODE, scanner.table)
         longest = max(met - start, other_met - other_start)
-        if longest > LONGEST_STRETCH:
+        if longest > (LONGEST_STRETCH if scans else _LONGEST_IN_CLEAN_TEXT):
             tally[UNALIGNED] += longest
             tally[KINDS] |= WORDS
         elif longest:

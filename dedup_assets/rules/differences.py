@@ -176,11 +176,14 @@ def _reader(texts: TextSet, records: Numbers) -> Callable[[Numbers], tuple[pa.Ar
 
 def _count_unescaped(texts: pa.Array, ends: Numbers, sizes: Numbers) -> None:
     """Boilerplate was marked with each entity as a token. Count its tokens as the skeletons will have them."""
+    escaped = rows_with_entities(texts)
     for side, starts in enumerate([np.zeros_like(sizes), sizes - ends[:, 1]]):
-        rows = np.intersect1d(rows_with_entities(texts), np.flatnonzero(ends[:, side]))
+        rows = escaped[ends[escaped, side] > 0]
         if len(rows):
-            spans = locate(texts, FIXED_VIEW, np.column_stack([rows, starts[rows], starts[rows] + ends[rows, side]]))
-            whole = zip(texts.take(rows).to_pylist(), spans.tolist(), strict=True)
+            own = texts.take(rows)
+            marks = np.column_stack([np.arange(len(rows)), starts[rows], starts[rows] + ends[rows, side]])
+            spans = locate(own, FIXED_VIEW, marks)
+            whole = zip(own.to_pylist(), spans.tolist(), strict=True)
             pieces = [text[start:] if side else text[: end + 1] for text, (start, end) in whole]
             tokens = prepare(unescaped(pa.array(pieces, pa.large_string())), FIXED_VIEW).sizes
             ends[rows, side] = np.minimum(tokens, ends[rows, side])

@@ -9,6 +9,8 @@ from dedup_assets.runtime.workers import Workers
 from dedup_assets.store.records import Records, Shard
 from dedup_assets.text.strings import strings_of
 
+_RANDOM_BITS = 9  # a text scores by how much less than this each byte surprises
+
 
 def legible_amounts(records: Records, workers: Workers) -> Scores:
     """Score each record. It is an amount, not a rate, so that a clean fragment does not beat the whole."""
@@ -30,6 +32,6 @@ def legible_amounts(records: Records, workers: Workers) -> Scores:
         bits = np.empty(len(texts))
         surprise(strings_of(texts), counts, total, bits)
         letters = pl.Series(texts).str.replace_all(r"[^\p{L}\p{N}]+", "").str.len_chars()
-        return np.asarray(letters.to_numpy() / np.sqrt(bits))
+        return np.asarray(letters.to_numpy() * (_RANDOM_BITS - bits))
 
     return np.concatenate(list(workers.map(scores_of, records.shards)))

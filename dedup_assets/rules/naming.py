@@ -3,11 +3,14 @@
 import numpy as np
 import pyarrow as pa
 
-from dedup_assets.corpus import Inputs, SnapshotTexts
+from dedup_assets.corpus import FIXED_VIEW, Inputs, SnapshotTexts
 from dedup_assets.engine.context import StageContext
+from dedup_assets.kernels.facts import TRIMMED, WORDS
 from dedup_assets.rules.pair_rule import PairRule
 from dedup_assets.rules.pairs import Pairs
 from dedup_assets.store.database import numbers
+
+_ALIGNED_HOLDER = 3  # times the excerpt's length
 
 
 def pair_differences(context: StageContext) -> pa.Table:
@@ -17,6 +20,12 @@ def pair_differences(context: StageContext) -> pa.Table:
     pairs = Pairs(texts, numbers(table["record"]), texts, numbers(table["other"]))
     kinds = numbers(table["kinds"].fill_null(-1)).copy()
     contained = table["contained"].to_numpy()
+    # Aligning the large holders of excerpts that stay anyway would cost as much as all the other pairs together.
+    sizes = texts.collection(FIXED_VIEW).sizes
+    excerpts = (
+        contained & ~table["placed"].to_numpy() & (sizes[pairs.partners] > _ALIGNED_HOLDER * sizes[pairs.records])
+    )
+    kinds[excerpts] = np.where(pairs.where(excerpts).held_in_order(), TRIMMED, TRIMMED | WORDS)
     unnamed = kinds < 0
     texts.loaded(np.concatenate([pairs.records[unnamed], pairs.partners[unnamed]]))
     groups = context.read(Inputs).sources.grouped()
@@ -30,7 +39,7 @@ def pair_differences(context: StageContext) -> pa.Table:
         concerned = group.members[pairs.records] | group.members[pairs.partners]
         differs |= concerned & ~PairRule.of(group.rules, "link").kinds.allows(kinds)
     return (
-        table.drop_columns("kinds")
+        table.drop_columns(["kinds", "placed"])
         .append_column("kinds", [kinds.astype(np.uint16)])
         .append_column("differs", [differs])
     )

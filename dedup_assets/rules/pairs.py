@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dedup_assets.corpus import TextSet
+from dedup_assets.corpus import FIXED_VIEW, TextSet
 from dedup_assets.corpus.text_sets import LooseTexts
-from dedup_assets.kernels.jit import Flags, Numbers
+from dedup_assets.kernels.alignment import holds_in_order
+from dedup_assets.kernels.jit import Flags, Numbers, frozen
 from dedup_assets.matching.clustering import Matches
 from dedup_assets.rules.compared_text import ComparedText
 from dedup_assets.runtime.workers import Workers
@@ -42,6 +43,13 @@ class Pairs:
     def swapped(self) -> "Pairs":
         """Let each record stand for its partner instead."""
         return Pairs(self.others, self.partners, self.texts, self.records)
+
+    def held_in_order(self) -> Flags:
+        """Flag the pairs in which the partner has all of the record's words in their order."""
+        own, theirs = (each.collection(FIXED_VIEW).texts for each in (self.texts, self.others))
+        held = np.empty(len(self.records), np.bool_)
+        holds_in_order(own, frozen(self.records), theirs, frozen(self.partners), held)
+        return held
 
     def where(self, rows: Numbers | Flags) -> "Pairs":
         """Keep some of them."""

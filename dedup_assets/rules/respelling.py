@@ -1,16 +1,17 @@
 """Texts too short for shingles to bridge an entity, which are the same once quotes, dashes and entities are plain."""
 
 import numpy as np
-import pyarrow as pa
 
 from dedup_assets.corpus import TextSet
 from dedup_assets.kernels.jit import Flags, Keys, Numbers
 from dedup_assets.rules.pairs import Pairs
+from dedup_assets.runtime.workers import slices
 from dedup_assets.text.skeletons import respelled, rows_to_respell
 from dedup_assets.text.tokens import prepare
 from dedup_assets.text.view import View
 
 SHORT_TOKENS = 60
+_BATCH = 1 << 14
 
 
 def is_short(texts: TextSet, records: Numbers, view: View) -> Flags:
@@ -20,16 +21,17 @@ def is_short(texts: TextSet, records: Numbers, view: View) -> Flags:
 
 def respelled_digests(texts: TextSet, records: Numbers, view: View) -> Keys:
     """Return a row for each record: the SHA-256 of its respelled text, as four numbers."""
+    digests = texts.collection(view).digests[records].view(np.uint64)
 
-    def of_changed(own: Numbers, strings: pa.Array) -> tuple[Numbers, Keys]:
+    def fill(batch: slice) -> None:
+        strings = take(records[batch])
         rows = rows_to_respell(strings)
-        return own[rows], prepare(respelled(strings.take(rows)), view).digests.view(np.uint64)
+        digests[batch][rows] = prepare(respelled(strings.take(rows)), view).digests.view(np.uint64)
 
-    distinct, places = np.unique(records, return_inverse=True)
-    digests = texts.collection(view).digests[distinct].view(np.uint64)
-    for changed, own_digests in texts.map_texts(of_changed, distinct) if len(distinct) else []:
-        digests[distinct.searchsorted(changed)] = own_digests
-    return digests[places]
+    if len(records):
+        take = texts.loaded(records)
+        texts.workers.run(fill, slices(len(records), _BATCH))
+    return digests
 
 
 def same_when_respelled(pairs: Pairs, view: View) -> Flags:

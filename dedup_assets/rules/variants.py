@@ -10,7 +10,7 @@ from dedup_assets.corpus import TextSet
 from dedup_assets.kernels.facts import NOISE
 from dedup_assets.kernels.jit import Keys, Numbers
 from dedup_assets.matching import clustering
-from dedup_assets.matching.buckets import Buckets, ScopedRecords
+from dedup_assets.matching.buckets import Buckets, ScopedRecords, occurring
 from dedup_assets.matching.clustering import Conditions, Matches, joined
 from dedup_assets.matching.minhash import index_bands
 from dedup_assets.rules.pair_rule import PairRule
@@ -41,6 +41,9 @@ def find_clusters(rule: PairRule, texts: TextSet, scoped: ScopedRecords, buckets
     found = rule.cluster(texts, scoped, buckets)
     if not rule.kinds.restricts:
         return Clusters(found, found)
+    # One pass over the stored records reads all the texts that may be needed.
+    needed = occurring(buckets.members, len(scoped.records))
+    texts.loaded(scoped.records[needed | (is_short(texts, scoped.records, rule.view) & rule.kinds.respells)])
     pairs = Pairs.of_matches(texts, found)
     kinds = rule.kinds.name(pairs)
     harmless = rule.kinds.allows(kinds)
@@ -102,7 +105,7 @@ def copies_elsewhere(
 def _nearest(
     rule: PairRule, texts: TextSet, scoped: ScopedRecords, buckets: Buckets, copies: Matches, differing: Matches
 ) -> Matches:
-    """Find the most similar earlier record other than `copies`, for the members that differ and the records near them."""
+    """Find the most similar earlier record but `copies`, for the members that differ and those near them."""
     if not len(differing.records):
         return Matches.none()
     places = np.arange(len(scoped.records))

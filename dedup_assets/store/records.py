@@ -1,7 +1,7 @@
 """Every input row, with all its columns, as Parquet shards. Records are numbered from 0 in shard order."""
 
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from dedup_assets.errors import DedupError
 from dedup_assets.kernels.jit import Numbers
-from dedup_assets.runtime.workers import Outcome, Workers
+from dedup_assets.runtime.workers import Workers
 from dedup_assets.store.stage_files import Facts
 from dedup_assets.store.texts import holds_messages, record_texts, with_inner_columns, with_inner_fields
 
@@ -201,21 +201,18 @@ class Records:
         """Whether the text is one column of plain text, from which parts can be cut."""
         return not self.structured and all(shard.text[0] in self.schema.names for shard in self.shards)
 
-    def map_texts(
-        self, function: Callable[[Numbers, pa.Array], Outcome], records: Numbers, workers: Workers
-    ) -> Iterator[Outcome]:
-        """Give a function some sorted records and their texts, a shard at a time. No other shard is read."""
+    def texts_by_shard(self, records: Numbers, workers: Workers) -> Iterator[pa.Array]:
+        """Yield the texts of some sorted records. Only the shards that hold them are read."""
         cuts = records.searchsorted(self.firsts)
 
-        def of_shard(number: int) -> Outcome:
-            own = records[cuts[number] : cuts[number + 1]]
-            texts = self.texts(self.shards[number]).take(own - self.firsts[number])
-            return function(own, texts.cast(pa.large_string()))
+        def take(number: int) -> pa.Array:
+            rows = records[cuts[number] : cuts[number + 1]] - self.firsts[number]
+            return self.texts(self.shards[number]).take(rows).cast(pa.large_string())
 
-        return workers.map(of_shard, np.flatnonzero(np.diff(cuts)).tolist())
+        return workers.map(take, np.flatnonzero(np.diff(cuts)).tolist())
 
     def take_texts(self, records: Numbers, workers: Workers) -> pa.Array:
         """Return the texts of some records, in the order given."""
         wanted, places = np.unique(records, return_inverse=True)
-        pieces = list(self.map_texts(lambda _, texts: texts, wanted, workers))
+        pieces = list(self.texts_by_shard(wanted, workers))
         return pa.chunked_array(pieces, pa.large_string()).take(places).combine_chunks()

@@ -41,11 +41,12 @@ class TextCache:
     def load(self, records: Numbers, workers: Workers) -> None:
         """Unpack some records' texts, in one pass over their shards."""
         with self._lock:
-            missing = np.unique(records[self._rows[records] == 0])
+            missing = np.sort(records[self._rows[records] == 0])
+            missing = missing[np.diff(missing, prepend=-1) > 0]
             if not len(missing):
                 return
             offsets = [self._offsets]
-            for texts in self.records.map_texts(lambda _, texts: texts, missing, workers):
+            for texts in self.records.texts_by_shard(missing, workers):
                 data, own = strings_of(texts)
                 offsets.append(own[1:] - own[0] + self._file.tell())
                 self._file.write(data[own[0] : own[-1]].data)

@@ -4,11 +4,7 @@ import re
 from dataclasses import dataclass
 from itertools import groupby
 
-import numpy as np
-
-from dedup_assets.corpus import FIXED_VIEW
-from dedup_assets.kernels.alignment import holds_in_order
-from dedup_assets.kernels.jit import Flags, frozen
+from dedup_assets.kernels.jit import Flags
 from dedup_assets.rules.compared_text import ComparedText
 from dedup_assets.rules.pairs import Pairs
 from dedup_assets.rules.second_tests import SecondTest
@@ -33,10 +29,7 @@ class LosesNothing(SecondTest):
         return question.replaces and (question.rules.keep.may_lose == "nothing" or question.relationship == "quoted")
 
     def screen(self, pairs: Pairs) -> Flags:
-        own, theirs = (each.collection(FIXED_VIEW).texts for each in (pairs.texts, pairs.others))
-        held = np.empty(len(pairs.records), np.bool_)
-        holds_in_order(own, frozen(pairs.records), theirs, frozen(pairs.partners), held)
-        return held
+        return pairs.held_in_order()
 
     def objection(self, text: ComparedText, partner: ComparedText) -> str | None:
         lost = lost_paragraph(text, partner, must_quote=self.question.relationship == "quoted")
