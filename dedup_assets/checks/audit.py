@@ -17,7 +17,7 @@ from dedup_assets.settings import Rules
 from dedup_assets.text.kinds import names_of
 from dedup_assets.text.normalization import UNSPACED_CHARACTERS
 
-_SHARDS, _CHARACTERS = 6, 500_000  # the most that are read
+_SHARDS, _PAIRS, _CHARACTERS = 6, 2000, 500_000  # the most that are read
 _TOLERANCE = 0.01  # the stages compare 32-bit hashes
 _ENTITY = re.compile(r"&(#?[A-Za-z0-9]+;)")
 _QUOTES_AND_DASHES = re.compile("[\"'«»\u2010-\u201f‹›′−「-』〝〞-]")
@@ -80,8 +80,8 @@ def audit(context: StageContext, removed: pl.DataFrame) -> tuple[int, int]:
     pairs = removed.select("record", "canonical").to_numpy()
     shards = inputs.records.firsts.searchsorted(pairs, "right")
     by_doubt = removed["similarity"].to_numpy().argsort(kind="stable")
-    chosen = list(dict.fromkeys(shards[by_doubt[:1000]].ravel().tolist()))[:_SHARDS]
-    rows = by_doubt[np.isin(shards[by_doubt], chosen).all(axis=1)][:2000]
+    chosen = list(dict.fromkeys(shards[by_doubt[:_PAIRS]].ravel().tolist()))[:_SHARDS]
+    rows = by_doubt[np.isin(shards[by_doubt], chosen).all(axis=1)][:_PAIRS]
     texts = inputs.records.take_texts(pairs[rows].ravel(), context.workers)
     marked = context.read(Boilerplate).marked(FIXED_VIEW).texts
     characters = audited = refuted = 0

@@ -5,7 +5,9 @@ import json
 import shutil
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,12 +15,17 @@ from hypothesis import strategies as st
 from dedup_assets import CheckFailedError
 from dedup_assets.api.recheck import recheck
 from dedup_assets.checks import audit
+from dedup_assets.checks.audit_kinds import Reading
 from dedup_assets.kernels.overlap import FAILED
 from dedup_assets.matching import clustering
 from dedup_assets.matching.pairs import measure
+from dedup_assets.rules.differences import KindRule
 from dedup_assets.rules.pair_rule import PairRule
+from dedup_assets.rules.pairs import Pairs
+from dedup_assets.runtime.workers import Workers
 from dedup_assets.settings import load_settings
 from dedup_assets.stages import decontaminated_set
+from dedup_assets.text.kinds import KINDS, names_of
 from dedup_assets_tests.support import WEB, Prose, Site, collect, numbers, rows
 
 ARITHMETIC, SPLITS, REMOVALS, EXPECTATIONS = (
@@ -91,6 +98,8 @@ DAMAGE = {
     "a false similarity": (REMOVALS, decide("near", similarity=0.85)),
     "a near copy called the same": (REMOVALS, decide("near", relationship="same_text")),
     "a near copy called contained": (REMOVALS, decide("near", relationship="contained")),
+    "false differences": (REMOVALS, decide("near", differences=["format"])),
+    "unknown differences": (REMOVALS, decide("near", differences=["whim"])),
     "a leak without an item": (REMOVALS, rewrite("leaks", lambda table: table[:0])),
     "an unknown reason": (EXPECTATIONS, decide("near", removed_by="whim")),
     "a missing cluster": (EXPECTATIONS, decide("near", cluster_id=None)),
@@ -150,6 +159,13 @@ def test_a_mistake_that_the_stages_and_their_judge_share_is_never_published(site
         site.run(rows("r", texts) + rows("edited", [prose.changed(text, 3) for text in texts]))
 
 
+def test_a_loss_that_the_stages_call_harmless_is_never_published(site, prose, monkeypatch):
+    text = prose.line(200)
+    monkeypatch.setattr(KindRule, "name", lambda rule, pairs: np.full(len(pairs.records), KINDS["format"]))
+    with pytest.raises(CheckFailedError, match="independent reading"):
+        site.run(rows("r", [f"{text} approved", f"{text} denied"]))
+
+
 AWKWARD = st.text(st.characters(codec="utf-8") | st.sampled_from("ab1 \n\u0301\u0327ßİ中ก각²ﬁ\u00ad"), max_size=40)
 
 
@@ -164,3 +180,21 @@ def test_the_audit_reads_any_text_as_the_kernels_do(text, case, whitespace, shin
     collection = collect([text], rules.view)
     assert hashlib.sha256(audit.normalised(text, rules).encode()).digest() == collection.digests[0].tobytes()
     assert len(audit.shingles(text, rules)) == measure(collection, numbers([0]), rules.near.width)[0, 1]
+
+
+@given(
+    st.lists(st.tuples(*[AWKWARD | st.sampled_from(["&amp;", "&#39;", "-\n", "’", "<", " 5"])] * 2), max_size=3),
+    AWKWARD,
+)
+def test_the_audit_bears_out_the_kinds_that_the_kernels_name(changes, between):
+    rules = load_settings()
+    texts = [
+        f"{between} and so on it goes ".join(["a start", *(each[side] for each in changes), "an end"])
+        for side in (0, 1)
+    ]
+    (kinds,) = PairRule.of(rules, "remove").kinds.name(Pairs.of_texts(pa.array(texts), Workers()))
+    names = names_of(kinds)
+    own, body, kept = (
+        audit._plain(each, rules) for each in (texts[0], audit._body(texts[0], names, numbers([]), rules), texts[1])
+    )
+    assert Reading(own, body, kept, contained=False).differs_only_in(names)
