@@ -14,9 +14,9 @@ from dedup_assets.kernels.skeletons import CODE, DIGIT, FIGURE, LETTER, NEW_WORD
 # Changes are counted in characters, and `KINDS` names them.
 # Those with as many others in their place are `REPLACED` too.
 # Those in stretches too long to align are `UNALIGNED`. No amount of noise explains the `CERTAIN` ones.
-SLIPS, SMUDGES, SPECKS, CHANGED, CHANGED_DIGITS, UNALIGNED, CERTAIN, KINDS, DISTINCT_SLIPS, BLOTS, REPLACED, _SEEN = (
-    range(12)
-)
+# `ZONES` counts the places in the text that differ at all.
+SLIPS, SMUDGES, SPECKS, CHANGED, CHANGED_DIGITS, UNALIGNED = range(6)
+CERTAIN, KINDS, DISTINCT_SLIPS, BLOTS, REPLACED, ZONES, _SEEN = range(6, 13)
 TALLY_SIZE = _SEEN + 4
 LONGEST_STRETCH = 96  # characters that are aligned one by one
 
@@ -34,7 +34,7 @@ _OPERATORS = (43, 60, 61, 62, 0xD7, 0xF7, 0x2260, 0x2264, 0x2265)  # + < = > ≠
 _EQUAL, _SLIP, _SPECK, _UNLIKE, _OTHER_DIGIT, _UNLIKE_DIGIT = range(6)
 _MANY_SLIPS = 5  # unlike each other, make a text that is not known for a scan noisy
 _DENSE_SMUDGES, _FEWEST_SMUDGES = 0.01, 5  # a share of the characters, and a number
-_CLEAN_RUN = 1000  # characters: a text with fewer faults than one in so many is no scan
+_ZONE, _CLEAN_RUN = 30, 450  # characters: a text with fewer faulty zones than one in so many is no scan
 _UNRELATED_SHARE = 0.6  # of the characters are changed
 _HOPELESS = 600  # changed characters beyond what the noise explains
 
@@ -218,12 +218,13 @@ def judge_noise(tally: Numbers, length: int, digits: int, scans: bool, reformatt
         return noisy, noisy and not tally[SMUDGES] + tally[SPECKS] + changes
     smudged = tally[SMUDGES] >= max(_DENSE_SMUDGES * length, _FEWEST_SMUDGES)
     related = changes < _UNRELATED_SHARE * length
-    # One sign of a scanner alone could be a changed word. Other punctuation shows that the text was read twice.
+    # Faults in one place are a changed word or address. Other punctuation shows that the page was read twice.
     signs = tally[DISTINCT_SLIPS] + tally[SPECKS] + tally[BLOTS]
-    places = tally[DISTINCT_SLIPS] + tally[SPECKS] + tally[SMUDGES] + reformatted
-    noisy = related and (smudged or (signs > 0 and places >= 2 + length // _CLEAN_RUN))
-    # Scanners drop and garble far more than they replace. Other names and figures are another copy of a form.
     faults = tally[SLIPS] + tally[SMUDGES] + tally[SPECKS]
+    reread = reformatted and (faults == 1 or signs > tally[SPECKS])
+    places = min(faults, tally[ZONES]) + reread
+    noisy = related and (smudged or signs > 0) and places >= max(2, length // _CLEAN_RUN)
+    # Scanners drop and garble far more than they replace. Other names and figures are another copy of a form.
     misread = tally[CHANGED_DIGITS] <= _MISREAD_DIGITS + _MISREAD_FACTOR * digits * faults / max(length, 1)
     garbled = changes <= explicable(tally) and tally[REPLACED] <= _REPLACED_PER_FAULT * faults
     return noisy, noisy and misread and garbled and not tally[CERTAIN]
@@ -236,6 +237,7 @@ def tally_difference(
     """Add up how two stretches of words differ, character by character."""
     chars = texts.chars
     start, end, other_start, other_end = span
+    tally[ZONES] += 1 + min(end - start, other_end - other_start) // _ZONE
     while (start < end or other_start < other_end) and not is_hopeless(tally, scans):
         while start < end and other_start < other_end and not (chars[start] ^ chars[other_start]) & CODE:
             start += 1

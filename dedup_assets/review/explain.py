@@ -145,7 +145,7 @@ def _why_alone(result: ResultView, decision: Decision, is_linked: bool) -> str:
     near = result.settings.rules_for(decision["source"]).near
     tokens = result.collection.tokens[decision["record"]]
     if is_linked:
-        return "it has a copy that the rules only link"
+        return "it is linked to a similar record, and the rules keep both"
     if not result.texts_of(decision)[0].strip():
         return "it has no text, so only an identical file could match it"
     if near.action == "off":

@@ -96,7 +96,7 @@ def recommendation(outcomes: Mapping[str, Outcome]) -> tuple[str, str]:
         count = sum(copy.place not in already and bool({*kinds} & {*copy.differences}) for copy in removals)
         return count if count > _NOTABLE * len(sample.ids) else 0
 
-    if noisy := further("ocr", "noise"):
+    if 2 * (noisy := further("ocr", "noise")) > len(careful.stayed):
         return "ocr", f"{noisy:,} more records differ from another only by a scanner's noise."
     if "subject" in map(str.lower, sample.columns) and (quoted := further("email", "trimmed", "symbols", "words")):
         return "email", f"{quoted:,} messages are quoted whole in another."

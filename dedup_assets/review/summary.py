@@ -24,8 +24,6 @@ def summarize(report: Mapping[str, Any], checks: Mapping[str, CheckResult]) -> s
     """Say which columns were used, what went, and what deserves a second look."""
     columns = [f"{role}={'|'.join(names)}" if names else f"no {role}" for role, names in report["columns"].items()]
     lines = [f"Columns: {', '.join(columns)}", *_counts(report), *differences_in_words(report)]
-    if marked := report.get("kept_exact_copies"):
-        lines.append(f"Exact copies that are marked and stayed: {marked:,}")
     if links := [f"{report['links'][key]:,} {label}" for key, label in _LINKS.items() if report["links"].get(key)]:
         lines.append(f"Linked and kept: {', '.join(links)}")
     if report["edited_records"]:

@@ -36,6 +36,8 @@ def differences_in_words(report: Mapping[str, Any]) -> list[str]:
     ]
     if differences.get("kept") and (option := option_to_lose_anything(Settings.model_validate(report["settings"]))):
         lines[-1] += f". To remove them all: {option}"
+    if marked := report.get("kept_exact_copies"):
+        lines.append(f"Exact copies that are marked and stayed: {marked:,}")
     return lines
 
 
@@ -71,14 +73,12 @@ def _in_words(rules: Rules) -> str:
     if near.action != "off":
         test = f"a Jaccard similarity of {near.threshold} or more on {near.shingle}"
         sentences = [f"Near copies ({test}) are {_DONE[near.action]}."]
+    rule = PairRule.of(rules, "remove")
+    if near.action == "remove" and rule.kinds.restricts:
+        sentences.append(f"That is, if they differ only in: {', '.join(names_of(rule.kinds.allowed)) or 'nothing'}.")
     if rules.containment.action != "off":
         done = _DONE[rules.containment.action]
         sentences.append(f"A record with {rules.containment.threshold:.0%} of its text inside another is {done}.")
-    rule = PairRule.of(rules, "remove")
-    if near.action == "remove" and rule.kinds.restricts:
-        sentences.append(
-            f"One that is removed may differ only in: {', '.join(names_of(rule.kinds.allowed)) or 'nothing'}."
-        )
     if rules.exact.action == "flag":
         sentences.append("Exact copies are marked, and stay.")
     if tests := rule.second_tests(structured=False):

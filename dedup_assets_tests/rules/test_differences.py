@@ -83,6 +83,14 @@ def test_noise_explains_slips_and_no_changed_fact(settings):
     assert (same, "negation" in negated, "figures" in dearer) == (["noise"], True, True)
 
 
+@pytest.mark.parametrize(
+    ("own", "theirs"),
+    [("Yes.", "No."), ("(500)", "500"), ("(a + b) * c", "a + (b * c)"), ("at/tide_chart4.5/old", "at/tidechart4.3")],
+)
+def test_a_change_in_one_place_is_no_noise_even_between_scans(own, theirs):
+    assert "noise" not in kinds([(BEFORE + own + AFTER, BEFORE + theirs + AFTER)], {"profile": "ocr"})[0]
+
+
 STORY = """A storm sank 12 boats in the inner basin on Monday night, the board said.
 It was not insured. Repairs begin in May.
 The quay stays open."""
