@@ -17,7 +17,7 @@ from dedup_assets_tests.support import DEDUP, ROOT, Snapshot
 
 # What the peers do: exact and near copies over the whole corpus.
 SAME_WORK = {f"{stage}.action": "off" for stage in ("boilerplate", "containment", "passages")}
-SAME_WORK["scope.cross_source"] = "remove"
+SAME_WORK |= {"scope.cross_source": "remove", "keep.may_lose": "anything"}
 FEATURES = {
     **{f"profile {name}": {"profile": name} for name in ("news", "email", "ocr", "code", "versions", "extraction")},
     "removing parts": {f"{stage}.action": "remove" for stage in ("boilerplate", "containment", "passages")},
