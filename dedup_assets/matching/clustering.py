@@ -27,7 +27,7 @@ class Conditions:
     max_gap: float = 0
     simhashes: tuple[Keys, Keys] | None = None  # of the collection, and of the outside one
     exhaustive: bool = False
-    max_tests: int = MAX_TESTS
+    max_tests: int | None = None  # in place of MAX_TESTS
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ def _match_to_leaders(
             outsiders=int(np.count_nonzero(own < outsiders)),
             unmatched_lead=not outside,
             everyone_leads=sides is not None,
-            max_tests=1 << 62 if conditions.exhaustive else conditions.max_tests,
+            max_tests=1 << 62 if conditions.exhaustive else conditions.max_tests or MAX_TESTS,
             pair_filter=0,
             shortlist=shortlist if conditions.pair_filter else 1,
         )

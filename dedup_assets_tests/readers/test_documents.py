@@ -171,8 +171,10 @@ def test_a_preview_counts_identical_files_without_text(site):
     blank = samples.mailbox(samples.mail("", Subject="one"), samples.mail("", Subject="two"))
     for name, content in {"a.bin": b"1", "b.bin": b"1", "c.bin": b"2", "d.mbox": blank}.items():
         save(site, f"in/{name}", content)
-    (outcome,) = preview([site.path / "in"], {"usual": Settings()}, 10)
-    assert [(each.id, each.canonical_id) for each in outcome.removals] == [("b.bin", "a.bin")]
+    (outcome,) = preview([site.path / "in"], ["careful"], lambda _: Settings(), 10)
+    assert [(outcome.sample.ids[each.place], outcome.sample.ids[each.canonical]) for each in outcome.removals] == [
+        ("b.bin", "a.bin")
+    ]
 
 
 def test_html_keeps_words_whole_blocks_apart_and_code_as_it_is():

@@ -69,7 +69,7 @@ def test_killed_workers_change_nothing(cluster, tmp_path, prose):
     killed = [cluster.kill_worker(doing, run) for doing in ("_call", "_keyed", "_call")]
     said = run.communicate()
     assert (killed, run.returncode) == ([True] * 3, 0), said
-    assert json.loads((tmp_path / "ray/default/report.json").read_text())["near_dup_removed"] > 5000
+    assert json.loads((tmp_path / "ray/default/report.json").read_text())["links"]["within_scopes"] > 5000
     assert tables(tmp_path / "ray/default") == tables(tmp_path / "local/default")
 
 
