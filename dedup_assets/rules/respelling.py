@@ -19,14 +19,14 @@ def is_short(texts: TextSet, records: Numbers, view: View) -> Flags:
     return np.less(texts.collection(view).tokens[records], SHORT_TOKENS)
 
 
-def respelled_digests(texts: TextSet, records: Numbers, view: View) -> Keys:
-    """Return a row for each record: the SHA-256 of its respelled text, as four numbers."""
-    digests = texts.collection(view).digests[records].view(np.uint64)
+def respelled_digests(texts: TextSet, records: Numbers, view: View, words: int = 4) -> Keys:
+    """Return a row for each record: the SHA-256 of its respelled text, or its first 64-bit `words`."""
+    digests = texts.collection(view).digests.view(np.uint64)[records, :words]
 
     def fill(batch: slice) -> None:
         strings = take(records[batch])
         rows = rows_to_respell(strings)
-        digests[batch][rows] = prepare(respelled(strings.take(rows)), view).digests.view(np.uint64)
+        digests[batch][rows] = prepare(respelled(strings.take(rows)), view).digests.view(np.uint64)[:, :words]
 
     if len(records):
         take = texts.loaded(records)

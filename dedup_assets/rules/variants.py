@@ -117,7 +117,7 @@ def _nearest(
 def _respelled_keys(rule: PairRule, texts: TextSet, scoped: ScopedRecords) -> Iterator[tuple[ScopedRecords, Keys]]:
     if rule.kinds.respells:
         short = scoped.where(is_short(texts, scoped.records, rule.view))
-        yield short, respelled_digests(texts, short.records, rule.view)[:, 0]
+        yield short, respelled_digests(texts, short.records, rule.view, words=1)[:, 0]
 
 
 def _keyed(scoped: ScopedRecords, keys: Keys) -> pl.DataFrame:

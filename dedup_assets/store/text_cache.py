@@ -1,6 +1,5 @@
 """Records' texts in any order, without holding them in memory."""
 
-import mmap
 import tempfile
 import threading
 import weakref
@@ -10,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from dedup_assets.kernels.jit import Numbers
+from dedup_assets.runtime.memory import mapped
 from dedup_assets.runtime.workers import Workers
 from dedup_assets.store.records import Records
 from dedup_assets.text.strings import strings_of
@@ -52,8 +52,8 @@ class TextCache:
                 self._file.write(data[own[0] : own[-1]].data)
             self._file.flush()
             first_row = len(self._texts)
-            self._offsets = np.concatenate(offsets)
-            buffers = map(pa.py_buffer, (self._offsets, mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)))
+            self._offsets = workers.joined(offsets, np.int64)
+            buffers = map(pa.py_buffer, (self._offsets, mapped(self._file, np.uint8)))
             self._texts = pa.LargeStringArray.from_buffers(len(self._offsets) - 1, *buffers)
             self._rows[missing] = np.arange(first_row, len(self._texts))
 
