@@ -21,6 +21,7 @@ from dedup_assets.rules.paraphrases import ParaphraseJudge
 from dedup_assets.rules.second_tests import Relationship
 from dedup_assets.rules.snapshots import SnapshotMatcher, snapshot_key
 from dedup_assets.settings import Rules
+from dedup_assets.store.database import numbers
 from dedup_assets.store.records import read_table
 from dedup_assets.store.run_record import CheckResult
 from dedup_assets.text.kinds import KINDS
@@ -50,7 +51,7 @@ def removals_are_verified(context: StageContext) -> CheckResult:
         named = _named(context, rows, faults)
         for group in context.read(Inputs).sources.grouped(snapshot_key):
             rules = group.rules if named_kinds else _whatever_differs(group.rules)
-            own = named.filter(group.members[_numbers(named["record"])])
+            own = named.filter(group.members[numbers(named["record"])])
             for (relationship, snapshot), pairs in own.group_by("relationship", "earlier_snapshot"):
                 _judge(context, rules, pairs, str(relationship), snapshot and str(snapshot), faults)
     audited, faults[_REFUTED] = audit(context, removed.filter(pl.col("canonical") >= 0))
@@ -71,14 +72,10 @@ def _whatever_differs(rules: Rules) -> Rules:
     return rules.model_copy(update={"keep": keep, "near": near})
 
 
-def _numbers(column: pl.Series) -> Numbers:
-    return np.array(column, np.int64)
-
-
 def _named(context: StageContext, removed: pl.DataFrame, faults: Counter[str]) -> pl.DataFrame:
     """Keep the removals that name a record which may stand for them, and count the others."""
     groups = context.read(ExactGroups)
-    records, kept = _numbers(removed["record"]), _numbers(removed["canonical"])
+    records, kept = numbers(removed["record"]), numbers(removed["canonical"])
     contained = (removed["relationship"] == "contained").fill_null(False).to_numpy()
     named = (kept >= 0) & ~groups.is_evaluation[kept] & ((groups.scope[records] == groups.scope[kept]) | contained)
     named |= removed["earlier_id"].is_not_null().to_numpy()
@@ -96,9 +93,9 @@ def _judge(
     faults: Counter[str],
 ) -> None:
     """A text is judged as its first copy, which has the boilerplate marks. That holds only if the two are the same."""
-    records = _numbers(pairs["record"])
+    records = numbers(pairs["record"])
     firsts = context.read(ExactGroups).first_copy[records]
-    kept = _numbers(pairs["canonical"])
+    kept = numbers(pairs["canonical"])
     none_same = np.zeros(len(pairs), np.bool_)
     if snapshot:
         verdicts = _across(context, rules, firsts, pairs["earlier_id"], snapshot)
@@ -115,7 +112,7 @@ def _judge(
     if relationship == "same_file":
         as_stated &= context.read(ExactGroups).same_file(records, kept) & (kept >= 0)
     if pairs["kinds"].null_count() == 0:
-        kinds = _numbers(pairs["kinds"])
+        kinds = numbers(pairs["kinds"])
         as_stated &= (kinds == 0) == (relationship in _SAME)
         rule = PairRule.of(rules, "remove", _JUDGED_AS.get(relationship, "near_copy"))
         faults[_LOSSES] += int((passing & ~rule.kinds.allows(kinds)).sum())

@@ -16,6 +16,7 @@ from dedup_assets.matching.minhash import index_bands
 from dedup_assets.rules.pair_rule import PairRule
 from dedup_assets.rules.pairs import Pairs
 from dedup_assets.rules.respelling import is_short, respelled_digests
+from dedup_assets.store.database import numbers
 
 _ROUNDS = 8  # partners that a record is tried against, by each way of finding them
 _NEAREST_TESTS = 16  # for one record, in crowded buckets
@@ -96,7 +97,7 @@ def copies_elsewhere(
             pairs = waiting.join(partners.filter(firsts), on=["key", "scope"], maintain_order="left")
             if pairs.is_empty():
                 break
-            tried = Pairs(texts, _numbers(pairs["record"]), others, _numbers(pairs["record_right"]))
+            tried = Pairs(texts, numbers(pairs["record"]), others, numbers(pairs["record_right"]))
             found = joined([found, _passing(rule, tried)])
             partners = partners.filter(~firsts)
     return found
@@ -122,10 +123,6 @@ def _respelled_keys(rule: PairRule, texts: TextSet, scoped: ScopedRecords) -> It
 
 def _keyed(scoped: ScopedRecords, keys: Keys) -> pl.DataFrame:
     return pl.DataFrame({"record": scoped.records, "scope": scoped.scopes, "key": keys})
-
-
-def _numbers(column: pl.Series) -> Numbers:
-    return np.array(column, np.int64)
 
 
 def _passing(rule: PairRule, pairs: Pairs) -> Matches:
@@ -159,7 +156,7 @@ class _Copies:
             waiting = waiting.filter(pl.col("record") != pl.col("first"))
             if waiting.is_empty():
                 break
-            self._add(self._judged(_numbers(waiting["record"]), _numbers(waiting["first"])))
+            self._add(self._judged(numbers(waiting["record"]), numbers(waiting["first"])))
 
     def add_nearest(self, nearest: Matches) -> None:
         """Try records against their nearest ones. One whose nearest goes is tried against what that went for."""

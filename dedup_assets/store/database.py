@@ -10,7 +10,7 @@ from typing import Any
 import duckdb
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from dedup_assets.runtime.workers import ROW_GROUP
 
@@ -41,7 +41,7 @@ def connection_config(threads: int, memory: int, spill: Path) -> dict[str, Any]:
     }
 
 
-def numbers(column: pa.ChunkedArray) -> NDArray[np.int64]:
+def numbers(column: ArrayLike) -> NDArray[np.int64]:
     """Return an integer column as the writable 64-bit array that kernels take."""
     return np.array(column, np.int64)
 
